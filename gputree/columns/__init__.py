@@ -1,0 +1,1 @@
+"""Features, prepared once per fit for the search for cuts."""

@@ -1,0 +1,107 @@
+"""What each parameter may be. A parameter means the same on every estimator that has it."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from gputree.grow.stopping import Limits
+from gputree.inputs.features import MAX_ROWS
+
+
+class Form(NamedTuple):
+    """One kind of value that a parameter accepts."""
+
+    description: str
+    matches: Callable[[Any], bool]
+
+
+def one_of(*options: str) -> Form:
+    return Form(" or ".join(map(repr, options)), lambda v: isinstance(v, str) and v in options)
+
+
+def whole(least: int) -> Form:
+    return Form(f"an integer of at least {least}", lambda v: is_whole(v) and v >= least)
+
+
+def number(description: str, matches: Callable[[Any], bool]) -> Form:
+    return Form(
+        description, lambda v: isinstance(v, Real) and not isinstance(v, bool) and matches(v)
+    )
+
+
+def is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+NONE = Form("None", lambda v: v is None)
+NON_NEGATIVE = number("a finite number of at least 0", lambda v: 0 <= v < math.inf)
+FRACTION = number("a float in (0, 1]", lambda v: not is_whole(v) and 0 < v <= 1)
+
+FORMS: dict[str, tuple[Form, ...]] = {
+    "criterion": (one_of("squared_error"),),
+    "splitter": (one_of("best"),),
+    "max_depth": (NONE, whole(1)),
+    "min_samples_split": (whole(2), FRACTION),
+    "min_samples_leaf": (whole(1), number("a float in (0, 1)", lambda v: 0 < v < 1)),
+    "min_weight_fraction_leaf": (number("a number in [0, 0.5]", lambda v: 0 <= v <= 0.5),),
+    "max_features": (NONE, whole(1), FRACTION, one_of("sqrt", "log2")),
+    "random_state": (
+        NONE,
+        number("an integer in [0, 2**32)", lambda v: is_whole(v) and 0 <= v < 2**32),
+        Form("a numpy.random.RandomState", lambda v: isinstance(v, np.random.RandomState)),
+    ),
+    "max_leaf_nodes": (NONE, whole(2)),
+    "min_impurity_decrease": (NON_NEGATIVE,),
+    "ccp_alpha": (NON_NEGATIVE,),
+    "device": (
+        one_of("auto", "cpu", "cuda"),
+        Form("'cuda:N'", lambda v: isinstance(v, str) and bool(re.fullmatch(r"cuda:[0-9]+", v))),
+    ),
+    "kernels": (one_of("auto", "portable", "fused"),),
+    "n_jobs": (NONE, number("an integer other than 0", lambda v: is_whole(v) and v != 0)),
+}
+
+
+def check_parameter(name: str, value: Any, forms: tuple[Form, ...]) -> None:
+    if not any(form.matches(value) for form in forms):
+        wanted = ", or ".join(form.description for form in forms)
+        raise ValueError(f"{name} must be {wanted}. Got {value!r}.")
+
+
+def resolve_limits(parameters: Mapping[str, Any], n_rows: int) -> Limits:
+    """The `Limits` among checked `parameters`, for `n_rows` of positive weight."""
+
+    def rows(value: float) -> int:
+        return min(int(value), MAX_ROWS + 1) if is_whole(value) else math.ceil(value * n_rows)
+
+    max_leaves = parameters["max_leaf_nodes"]
+    return Limits(
+        max_depth=parameters["max_depth"],
+        min_samples_split=max(2, rows(parameters["min_samples_split"])),
+        min_samples_leaf=rows(parameters["min_samples_leaf"]),
+        min_weight_fraction_leaf=float(parameters["min_weight_fraction_leaf"]),
+        max_leaf_nodes=None if max_leaves is None else int(max_leaves),
+        min_impurity_decrease=float(parameters["min_impurity_decrease"]),
+    )
+
+
+def resolve_max_features(max_features: float | str | None, n_features: int) -> int:
+    if max_features is None:
+        return n_features
+    if isinstance(max_features, str):
+        return max(1, int({"sqrt": math.sqrt, "log2": math.log2}[max_features](n_features)))
+    if is_whole(max_features):
+        return min(int(max_features), n_features)
+    return max(1, int(max_features * n_features))
+
+
+def resolve_seed(random_state: Any) -> int:
+    """32 bits that all of a fit's randomness is hashed from."""
+    if is_whole(random_state):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**32, dtype=np.uint32))

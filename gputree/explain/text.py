@@ -1,0 +1,64 @@
+"""A tree's rules as indented text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from gputree.explain.conditions import conditions
+from gputree.model.tree import Tree
+
+
+def export_text(
+    model: Any, *, feature_names: Sequence[str] | None = None, max_depth: int | None = None
+) -> str:
+    """The rules of a fitted tree, one node per line with its rows and value.
+
+    A threshold is the shortest number that routes the training rows as the model does. Below
+    `max_depth`, a subtree is summed up by its number of leaves.
+    """
+    tree, names = tree_and_names(model, feature_names)
+    if max_depth is not None and not (isinstance(max_depth, int | np.integer) and max_depth >= 0):
+        raise ValueError(f"max_depth must be None or an integer of at least 0. Got {max_depth!r}.")
+    n_leaves = np.ones(tree.node_count, np.intp)
+    for parents, level in reversed(list(tree.levels())):
+        n_leaves[parents[::2]] = n_leaves[level][::2] + n_leaves[level][1::2]
+    lines, pending = [], [(0, 0, "all rows")]
+    while pending:
+        node, depth, condition = pending.pop()
+        indent = "|   " * (depth - 1) + "|-- " if depth else ""
+        line = f"{indent}{condition}: n={tree.nodes.n_rows[node]}, value={value_text(tree, node)}"
+        left = tree.children_left[node]
+        if left > 0 and depth == max_depth:
+            line += f" ... {n_leaves[node]} leaves below"
+        elif left > 0:
+            if_left, if_right = conditions(tree, left // 2, names[tree.feature[node]])
+            pending += [(left + 1, depth + 1, if_right), (left, depth + 1, if_left)]
+        lines.append(line)
+    return "\n".join(lines) + "\n"
+
+
+def tree_and_names(model: Any, feature_names: Sequence[str] | None) -> tuple[Tree, Sequence[str]]:
+    check_is_fitted(model)
+    tree = getattr(model, "tree_", None)
+    if not isinstance(tree, Tree):
+        kind = f"{type(model).__module__}.{type(model).__name__}"
+        raise TypeError(f"model must be a single gputree tree, not a {kind}.")
+    names = model.schema_.labels if feature_names is None else [str(n) for n in feature_names]
+    if len(names) != tree.n_features:
+        raise ValueError(f"feature_names must hold {tree.n_features} names, not {len(names)}.")
+    return tree, names
+
+
+def value_text(tree: Tree, node: int) -> str:
+    """A node's values, to a thousandth of the root's spread and to four digits at least."""
+    texts = [_rounded(value, tree) for value in tree.nodes.value[node].tolist()]
+    return texts[0] if len(texts) == 1 else f"[{', '.join(texts)}]"
+
+
+def _rounded(value: float, tree: Tree) -> str:
+    digits = 4 + len(str(int(min(abs(value) / tree.gain_unit, 1e12)))) - 1
+    if 1e4 <= abs(value) < 1e15:  # whole numbers read better than powers of ten
+        digits = max(digits, len(str(int(abs(value)))) + (abs(value) % 1 > 0))
+    return f"{value:.{digits}g}"

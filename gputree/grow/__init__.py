@@ -1,0 +1,1 @@
+"""Growing trees. Start with `levels`."""

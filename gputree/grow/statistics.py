@@ -1,0 +1,72 @@
+"""Turn targets and weights into the integer statistics that cuts are scored on."""
+
+import math
+from functools import cached_property
+
+from gputree.arrays import Array, Space
+from gputree.kernels import Kernels
+from gputree.kernels.interface import Samples, Segments, Summary, Weighting
+
+MAX_WHOLE_WEIGHT = 2.0**32
+LIGHTEST_WEIGHT = 2.0**-900
+"""Relative to the heaviest. It keeps a step of weight, in a node of light rows, a normal float."""
+
+
+def weigh(space: Space, targets: Array, weights: Array | None) -> tuple[Samples, Array, float]:
+    """Choose how weights become integers.
+
+    Returns the samples, the int32 rows of positive weight, and the factor that restores the
+    user's weights.
+    """
+    xp, n_rows = space.xp, targets.shape[0]
+    equal = Samples(targets, space.empty(0, xp.float64), Weighting.EQUAL)
+    if weights is None:
+        return equal, xp.arange(n_rows, dtype=xp.int32, device=space.device), 1.0
+    is_used = weights > 0
+    facts = [
+        xp.sum(space.cast(is_used, xp.float64)),
+        xp.min(xp.where(is_used, weights, math.inf)),
+        xp.max(weights),
+        xp.max(xp.abs(weights - xp.round(weights))),
+        xp.sum(weights),  # exact, in any order, wherever it matters
+    ]
+    n_used, lightest, heaviest, fraction, total = space.to_host(xp.stack(facts)).tolist()
+    rows = space.cast(space.flatnonzero(is_used, int(n_used)), xp.int32)
+    if heaviest > 1 and fraction == 0 and total < MAX_WHOLE_WEIGHT:
+        return Samples(targets, weights, Weighting.WHOLE), rows, 1.0
+    if lightest == heaviest:
+        return equal, rows, heaviest
+    scale = math.ldexp(1.0, math.frexp(heaviest)[1] - 1)
+    scaled = xp.maximum(weights / scale, LIGHTEST_WEIGHT)
+    return Samples(targets, scaled, Weighting.FRACTIONAL), rows, scale
+
+
+class CentredTargets:
+    """Statistics for squared error, made anew in each node so that each gets all 64 bits."""
+
+    def __init__(self, kernels: Kernels, samples: Samples, n_rows: int, weight_scale: float):
+        self.kernels, self.samples, self.weight_scale = kernels, samples, weight_scale
+        self.stats = kernels.space.empty((n_rows, samples.n_channels), kernels.space.xp.int64)
+        self._root: Summary | None = None
+
+    def summarise(self, rows: Array, nodes: Segments) -> Summary:
+        """Describe `nodes`, and fill `stats` for their rows. The first call is for the root."""
+        summary = self.kernels.summarise(self.samples, rows, nodes, self.stats)
+        self._root = self._root or summary
+        return summary
+
+    @cached_property
+    def root(self) -> tuple[float, float]:
+        """The root's target unit, and its weight."""
+        space, root = self.kernels.space, self._root
+        assert root is not None
+        weight = space.cast(root.totals[0, -1], space.xp.float64) * root.weight_unit[0]
+        unit, weight = space.to_host(space.xp.stack([root.target_unit[0], weight])).tolist()
+        return unit or 1.0, weight
+
+    def relative_gain(self, summary: Summary, gain: Array) -> Array:
+        """Gains as falls in the whole tree's impurity, in squared root units."""
+        unit, weight = self.root
+        share = summary.weight_unit / (weight * summary.value.shape[1])
+        rules = self.kernels.space.rules
+        return rules.relative_gain(gain, summary.totals[:, -1], share, summary.target_unit, unit)

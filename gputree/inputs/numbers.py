@@ -1,0 +1,74 @@
+"""Convert host values to floats without losing what tells them apart."""
+
+from typing import Any
+
+import numpy as np
+
+EXACT_INTEGERS = 2**53
+
+
+def as_array(values: Any, name: str) -> np.ndarray:
+    """A plain array. Masked cells become NaN."""
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+        exact = values.dtype if values.dtype.kind == "f" else object
+        return np.where(values.mask, np.nan, values.data.astype(exact))
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is not rectangular: give every row the same length.") from error
+    if isinstance(values, list | tuple) and array.dtype.kind == "f" and _is_large(array):
+        return np.asarray(values, object)  # NumPy may have rounded integers among the floats
+    return array
+
+
+def float_type(dtype: np.dtype[Any]) -> type:
+    """float32 if it holds every value of `dtype`, else float64."""
+    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
+
+
+def to_floats(array: np.ndarray, dtype: type, name: str) -> np.ndarray:
+    """`array` as native, aligned floats, copied only if it must be. None becomes NaN."""
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: pass the parts of {name} as real numbers.")
+    if array.dtype.kind not in "biufO":
+        raise ValueError(f"{name} must hold numbers, not {array.dtype}. Encode it as numbers.")
+    try:
+        return np.require(array, dtype, "A")
+    except (TypeError, ValueError, OverflowError):
+        for index, cell in np.ndenumerate(array):
+            _check_cell(cell, index, name)
+        raise
+
+
+def refuse_merges(column: np.ndarray, floats: np.ndarray, name: str) -> None:
+    """Raise if different values of `column` have become the same one of `floats`."""
+    if not may_round(column.dtype) or (column.dtype.kind in "iu" and not _is_large(floats)):
+        return
+    order = np.argsort(floats)
+    before, after = order[:-1], order[1:]
+    is_tied = floats[before] == floats[after]
+    before, after = column[before[is_tied]], column[after[is_tied]]
+    for i in np.flatnonzero(before != after)[:1]:
+        raise ValueError(
+            f"{name} holds {before[i]} and {after[i]}, which float64 cannot tell apart. Subtract "
+            "an offset from the column, or convert it to float64 yourself to accept the rounding."
+        )
+
+
+def may_round(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "O" or dtype.itemsize >= (16 if dtype.kind == "f" else 8)
+
+
+def _is_large(floats: np.ndarray) -> bool:
+    return bool((np.abs(floats) >= EXACT_INTEGERS).any())
+
+
+def _check_cell(cell: Any, index: tuple[int, ...], name: str) -> None:
+    try:
+        float(np.nan if cell is None else cell)
+    except (TypeError, ValueError, OverflowError) as error:
+        place = ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), index, strict=False))
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(
+            f"{name} holds {cell!r:.60} in {place}: {error}. Replace it with a number."
+        ) from None

@@ -1,0 +1,20 @@
+"""The kernels as fused Numba loops. They only move data; `gputree.rules` decides."""
+
+from gputree.arrays import HOST, Space
+from gputree.kernels.cpu import descent, partition, sampling, scan, sorting, statistics
+from gputree.kernels.cpu.threads import Threaded
+
+
+class CpuKernels(Threaded):
+    name = "fused"
+    space: Space = HOST
+
+    sort_columns = sorting.sort_columns
+    summarise = statistics.summarise
+    draw_features = sampling.draw_features
+    best_cuts = scan.best_cuts
+    route = partition.route
+    partition_rows = partition.partition_rows
+    partition_items = partition.partition_items
+    load_routes = descent.load_routes
+    descend = descent.descend

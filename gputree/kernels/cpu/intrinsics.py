@@ -1,0 +1,85 @@
+"""The few machine operations that Numba has no name for."""
+
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+types: Any = numba.types
+at: Any = numba.uintp
+"""Marks an index as never negative, which spares Numba's test for indexing from the end."""
+
+
+def _reinterpret(source: Any, target: Any) -> Any:
+    @intrinsic
+    def reinterpret(_context: Any, _value: Any) -> Any:
+        def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+            return builder.bitcast(args[0], context.get_value_type(target))
+
+        return target(source), generate
+
+    return reinterpret
+
+
+float_bits = _reinterpret(types.float64, types.int64)
+float32_bits = _reinterpret(types.float32, types.int32)
+bits_float = _reinterpret(types.int64, types.float64)
+
+
+@intrinsic
+def select(_context: Any, _condition: Any, if_true: Any, if_false: Any) -> Any:
+    """``if_true if condition else if_false``, never compiled to a branch that would mispredict."""
+    result = _context.unify_types(types.unliteral(if_true), types.unliteral(if_false))
+
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        choice = builder.select(*args)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return result(types.boolean, result, result), generate
+
+
+@intrinsic
+def prefetch(_context: Any, array: Any, _index: Any) -> Any:
+    """Start loading a contiguous array's element, by flat index. Any index is harmless."""
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, keep_in_all_caches, as_data = word(0), word(3), word(1)
+        builder.call(function, [address, for_reading, keep_in_all_caches, as_data])
+
+    return types.void(array, types.intp), generate
+
+
+@intrinsic(prefer_literal=True)
+def local_array(_context: Any, size: Any, like: Any) -> Any:
+    """A vector of constant `size` on the stack, so that it can live in registers.
+
+    With a size of 0, for lengths that are known only at run time, it is the vector `like` itself.
+    """
+    if not isinstance(size, types.IntegerLiteral):
+        return None
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        if size.literal_value == 0:
+            return args[1]
+        element = context.get_data_type(like.dtype)
+        item_size = context.get_abi_sizeof(element)
+        array = context.make_array(like)(context, builder)
+        context.populate_array(
+            array,
+            data=cgutils.alloca_once(builder, element, size=size.literal_value),
+            shape=[context.get_constant(types.intp, size.literal_value)],
+            strides=[context.get_constant(types.intp, item_size)],
+            itemsize=item_size,
+            meminfo=None,
+        )
+        return array._getvalue()
+
+    return like(size, like), generate

@@ -1,0 +1,151 @@
+"""Centre and scale each node's targets, and round them to integers.
+
+A node's targets are gathered once, into the slots that their statistics will fill, so that the
+later passes read in sequence.
+"""
+
+import numpy as np
+
+from gputree.arrays import Array
+from gputree.kernels.cpu.compiler import compiled
+from gputree.kernels.cpu.intrinsics import at, bits_float, float_bits, prefetch, select
+from gputree.kernels.cpu.threads import Threaded
+from gputree.kernels.interface import Samples, Segments, Summary, Weighting
+from gputree.rules import (
+    fixed_by_count,
+    fixed_by_weight,
+    fixed_mean,
+    fixed_weight,
+    midrange,
+    normalised,
+    quarter_square,
+    restored,
+    rough_weight,
+    target_steps,
+    target_unit,
+    variance,
+    weight_unit,
+)
+
+LOOKAHEAD = 24
+
+# Specialised by `compiled`.
+N_OUTPUTS = 0  # 0: any number
+WEIGHTED = False
+FRACTIONAL = False
+rounding = fixed_by_count
+
+
+def summarise(
+    kernels: Threaded, samples: Samples, rows: Array, nodes: Segments, stats: Array
+) -> Summary:
+    n_nodes, n_outputs = nodes.n_nodes, samples.targets.shape[1]
+    summary = Summary(
+        np.empty((n_nodes, n_outputs + 1), np.int64),
+        np.empty((n_nodes, n_outputs)),
+        *(np.empty(n_nodes) for _ in range(3)),
+    )
+    is_fractional = samples.weighting is Weighting.FRACTIONAL
+    kernel = compiled(
+        _summarise,
+        N_OUTPUTS=int(n_outputs == 1),
+        WEIGHTED=samples.weighting is not Weighting.EQUAL,
+        FRACTIONAL=is_fractional,
+        rounding=fixed_by_weight if is_fractional else fixed_by_count,
+    )
+    inputs = nodes.start, nodes.count, rows, samples.targets.reshape(-1), samples.weights
+    kernels.run(kernel, kernels.node_ranges(nodes, 2 * n_outputs), *inputs, stats.ravel(), *summary)
+    return summary
+
+
+def _summarise(
+    first: int,
+    last: int,
+    starts: Array,
+    counts: Array,
+    rows: Array,
+    targets: Array,
+    weights: Array,
+    stats: Array,
+    totals: Array,
+    values: Array,
+    impurities: Array,
+    target_units: Array,
+    weight_units: Array,
+) -> None:
+    n_outputs = N_OUTPUTS or values.shape[1]
+    width = n_outputs + WEIGHTED
+    for node in range(at(first), at(last)):
+        start, stop = starts[node], starts[node] + counts[node]
+        total_weight, step = stop - start, 1.0
+        if WEIGHTED:
+            total_weight, step = _weigh(start, stop, rows, weights, stats, width)
+        steps = target_steps(total_weight)
+
+        widest = 0.0
+        for k in range(n_outputs):
+            low, high = _gather(start, stop, rows, targets, n_outputs, stats, width, k)
+            unit = target_unit(low, high)
+            values[node, k], totals[node, k] = midrange(low, high), float_bits(unit)  # parked
+            widest = max(widest, select(low < high, unit, 0.0))
+
+        impurity = 0.0
+        for k in range(n_outputs):
+            centre, unit = values[node, k], bits_float(totals[node, k])
+            mean, shared_total = 0.0, 0
+            if widest > 0:
+                total, squares = 0, 0
+                for p in range(start, stop):
+                    value = normalised(bits_float(stats[at(p * width + k)]), centre, unit)
+                    total += rounding(value, steps, _weight(stats, p, width))
+                mean = fixed_mean(total, total_weight, steps)
+                for p in range(start, stop):
+                    target, weight = bits_float(stats[at(p * width + k)]), _weight(stats, p, width)
+                    value = normalised(target, centre, unit)
+                    squares += rounding(quarter_square(value, mean), steps, weight)
+                    if N_OUTPUTS != 1:  # values keep their own scale, but gains must add up
+                        value = normalised(target, centre, widest)
+                    fixed = rounding(value, steps, weight)
+                    stats[at(p * width + k)] = fixed
+                    shared_total += fixed
+                impurity += variance(fixed_mean(squares, total_weight, steps), unit)
+            values[node, k], totals[node, k] = restored(mean, centre, unit), shared_total
+        totals[node, n_outputs] = total_weight
+        impurities[node], target_units[node], weight_units[node] = impurity, widest, step
+
+
+def _gather(
+    start: int, stop: int, rows: Array, table: Array, stride: int, stats: Array, width: int, k: int
+) -> tuple[float, float]:
+    """Copy column `k` of the flat `table` into channel `k`. Returns its least and greatest."""
+    low, high = np.inf, -np.inf
+    for p in range(start, stop):
+        prefetch(table, rows[at(min(p + LOOKAHEAD, len(rows) - 1))] * stride + k)
+        value = table[at(rows[at(p)] * stride + k)]
+        stats[at(p * width + k)] = float_bits(value)
+        low, high = select(value < low, value, low), select(value > high, value, high)
+    return low, high
+
+
+def _weigh(
+    start: int, stop: int, rows: Array, weights: Array, stats: Array, width: int
+) -> tuple[int, float]:
+    """Fill the weight channel, which is the last. Returns its sum, and the weight of one step."""
+    channel = stats[width - 1 :]
+    _, heaviest = _gather(start, stop, rows, weights, 1, channel, width, 0)
+    unit = 1.0
+    if FRACTIONAL:
+        rough_total = 0
+        for p in range(start, stop):
+            rough_total += rough_weight(bits_float(channel[at(p * width)]), heaviest)
+        unit = weight_unit(rough_total, heaviest)
+    total = 0
+    for p in range(start, stop):
+        weight = fixed_weight(bits_float(channel[at(p * width)]), unit)
+        channel[at(p * width)] = weight
+        total += weight
+    return total, unit
+
+
+def _weight(stats: Array, position: int, width: int) -> int:
+    return stats[at(position * width + width - 1)] if WEIGHTED else 1

@@ -1,0 +1,200 @@
+"""What every kernel set does, and the data that passes in and out.
+
+**Positions.** A fit keeps its rows in one array, ``rows``, in which each node owns a range of
+*positions*. A split reorders that range, left child first. A leaf's range is not touched again::
+
+    position  0 1 2 3 4 5 6 7
+    depth 0  [0 1 2 3 4 5 6 7]
+    depth 1  [1 4 6][0 2 3 5 7]
+    depth 2   1 4 6 [2 7][0 3 5]      the first node became a leaf
+
+**Items.** A sorted column holds one int64 *item* per position: a 32-bit code that orders as the
+feature's values do, above the position of the row. Within a node's range items rise, and missing
+values come last.
+
+**Statistics** are int64, positions by channels: one channel per output, then the weight, unless
+all rows weigh the same. Where an item stands for any number of rows (a bin, or a row's draws in a
+resample), the last channel counts them; it may be the weight channel itself.
+"""
+
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+from gputree.arrays import Array, Space
+
+POSITION_BITS = 32
+POSITION_MASK = (1 << POSITION_BITS) - 1
+MISSING_CODE = (1 << 31) - 1
+MISSING_ITEM = MISSING_CODE << POSITION_BITS
+"""Items from here up are missing values."""
+
+
+@dataclass(frozen=True)
+class Segments:
+    """Nodes as non-empty ranges of positions, in rising order.
+
+    Array code lines the ranges up without gaps; the properties describe that *packed* order.
+    """
+
+    space: Space
+    start: Array  # (nodes,) int64
+    count: Array  # (nodes,) int64
+    n_rows: int  # the sum of `count`
+
+    @property
+    def n_nodes(self) -> int:
+        return self.start.shape[0]
+
+    @cached_property
+    def offset(self) -> Array:
+        """(nodes + 1,) The bounds of each node in packed order."""
+        return self.space.running_sum(self.count)
+
+    @cached_property
+    def node(self) -> Array:
+        """(n_rows,) The node of each packed row."""
+        space = self.space
+        is_first = space.full(self.n_rows, False, space.xp.bool)
+        space.put(is_first, self.offset[1:-1], True)
+        return space.running_sum(is_first)[1:]
+
+    @cached_property
+    def position(self) -> Array:
+        """(n_rows,) The position of each packed row."""
+        return self.space.arange(self.n_rows) + self.spread(self.start - self.offset[:-1])
+
+    def spread(self, per_node: Array) -> Array:
+        """Repeat each node's entry (last axis) for its rows."""
+        return self.space.take(per_node, self.node, axis=-1)
+
+    def sum(self, per_row: Array) -> Array:
+        """Each node's int64 sum along the last axis."""
+        bounds = self.space.take(self.space.running_sum(per_row), self.offset, axis=-1)
+        return bounds[..., 1:] - bounds[..., :-1]
+
+    def max(self, per_row: Array) -> Array:
+        """Each node's largest int64 along the last axis."""
+        return self.space.segment_max(per_row, self.offset, self.node)
+
+    def select(self, nodes: Array, n_rows: int) -> "Segments":
+        take = self.space.take
+        return Segments(self.space, take(self.start, nodes), take(self.count, nodes), n_rows)
+
+    def children(self, n_left: Array) -> "Segments":
+        """Each node's left child, then its right."""
+        n_left = self.space.cast(n_left, self.space.xp.int64)
+        start = self.space.interleave(self.start, self.start + n_left)
+        count = self.space.interleave(n_left, self.count - n_left)
+        return Segments(self.space, start, count, self.n_rows)
+
+
+class Weighting(Enum):
+    EQUAL = 0  # there is no weight channel
+    WHOLE = 1  # whole numbers that total under 2^32: the same as repeated rows
+    FRACTIONAL = 2  # fixed point, on each node's own scale
+
+
+@dataclass(frozen=True)
+class Samples:
+    """What is to be learned, by row."""
+
+    targets: Array  # (rows, outputs) float64
+    weights: Array  # (rows,) float64; (0,) if they are equal
+    weighting: Weighting
+
+    @property
+    def n_channels(self) -> int:
+        return self.targets.shape[1] + (self.weighting is not Weighting.EQUAL)
+
+
+class Summary(NamedTuple):
+    """The nodes of one level. All but `totals` are float64."""
+
+    totals: Array  # (nodes, outputs + 1) int64: each output's statistics, then the weight
+    value: Array  # (nodes, outputs) weighted means
+    impurity: Array  # (nodes,) variance, summed over outputs
+    target_unit: Array  # (nodes,) `rules.target_unit` of the widest output; 0 if the node is pure
+    weight_unit: Array  # (nodes,) the weight of one integer step
+
+
+class Search(NamedTuple):
+    """Where to look for cuts, and which are allowed."""
+
+    is_open: Array  # (nodes,) bool
+    features: Array  # (nodes or 1, slots) int32: the features to try, in the order of the tie rule
+    min_rows: int  # per child
+    min_weight: float  # per child, in the units of `Samples.weights`
+    may_miss: bool  # False promises that no column has missing values
+    counted: bool = False  # whether the last channel counts rows; `Summary.totals` then has it too
+
+
+class Cuts(NamedTuple):
+    """Each node's best cut. Where `gain` is `rules.NO_CUT`, the other fields mean nothing."""
+
+    gain: Array  # float64, in the node's integer steps
+    feature: Array  # int32
+    n_below: Array  # int32: items of present values that go left
+    n_left: Array  # int32: items that go left; more than `n_below` if missing values do too
+
+
+class Neighbours(NamedTuple):
+    """The values around each node's cut."""
+
+    below: Array  # float64
+    above: Array  # float64; NaN if the cut parts present values from missing ones
+    has_missing: Array  # bool: whether any of the node's rows lacks this feature
+
+
+class Routes(NamedTuple):
+    """Trees as prediction reads them. A leaf leads to itself, whatever the row."""
+
+    threshold: Array  # (nodes,) float64
+    feature: Array  # (nodes,) int32
+    missing_left: Array  # (nodes,) bool
+    left: Array  # (nodes,) int32; the right child is the next node
+    depth: int  # of the deepest leaf
+
+
+class Kernels(Protocol):
+    """One implementation of the operations that a fit or a prediction is made of."""
+
+    name: str
+    space: Space
+
+    def sort_columns(self, X: Array, rows: Array) -> Array:
+        """Items (features, positions) for the int32 `rows` of the float32 or float64 `X`."""
+
+    def summarise(self, samples: Samples, rows: Array, nodes: Segments, stats: Array) -> Summary:
+        """Describe `nodes`, and write their rows' statistics into `stats`."""
+
+    def draw_features(self, items: Array, nodes: Segments, keys: Array, n_drawn: int) -> Array:
+        """The first `n_drawn` features of each node's shuffle, (nodes, n_drawn) int32.
+
+        If all are constant in the node, the shuffle's first one that varies replaces the last.
+        """
+
+    def best_cuts(
+        self, items: Array, stats: Array, nodes: Segments, summary: Summary, search: Search
+    ) -> Cuts:
+        """Each open node's best cut among its features, (nodes,)."""
+
+    def route(
+        self, X: Array, items: Array, rows: Array, nodes: Segments, cuts: Cuts, go_left: Array
+    ) -> Neighbours:
+        """Write each position's side of its node's cut into the bool `go_left`."""
+
+    def partition_rows(
+        self, rows: Array, nodes: Segments, n_left: Array, go_left: Array, moved: Array
+    ) -> None:
+        """Stably partition `rows` in place. The int32 `moved` gets each position's new one."""
+
+    def partition_items(self, items: Array, nodes: Segments, n_left: Array, moved: Array) -> None:
+        """Follow `partition_rows` in every column, in place, keeping each child sorted."""
+
+    def load_routes(self, routes: Routes) -> object:
+        """Lay host `routes` out as `descend` wants them."""
+
+    def descend(self, X: Array, routes: object) -> Array:
+        """The leaf that each row of `X` reaches, (rows,) int64."""

@@ -1,0 +1,21 @@
+"""The kernels in array-API code. They define the result, and run on NumPy and CuPy alike."""
+
+from gputree.arrays import Space
+from gputree.kernels.portable import descent, partition, sampling, scan, sorting, statistics
+
+
+class PortableKernels:
+    name = "portable"
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+
+    sort_columns = sorting.sort_columns
+    summarise = statistics.summarise
+    draw_features = sampling.draw_features
+    best_cuts = scan.best_cuts
+    route = partition.route
+    partition_rows = partition.partition_rows
+    partition_items = partition.partition_items
+    load_routes = descent.load_routes
+    descend = descent.descend

@@ -1,0 +1,1 @@
+"""Fitted trees as frozen host arrays, and prediction with them."""
