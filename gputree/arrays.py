@@ -1,9 +1,10 @@
 """Where arrays live, and the few operations on them that the array API standard lacks."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property
 from types import FunctionType, SimpleNamespace
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import array_api_compat.numpy
 import numpy as np
@@ -13,6 +14,7 @@ from gputree.binding import Binder
 
 Array: TypeAlias = Any
 """An array of any namespace. Docstrings give shapes and dtypes."""
+T = TypeVar("T")
 
 EXPONENT_BITS = 0x7FF << 52
 MAGNITUDE_BITS = (1 << 63) - 1
@@ -58,6 +60,26 @@ class Space:
     def activate(self) -> AbstractContextManager[Any]:
         """The context to compute in. Cuts that are masked out later may divide by zero."""
         return np.errstate(all="ignore")
+
+    def call(self, function: Callable[..., T], *args: Any) -> T:
+        """Compute in this space. If a device runs out of memory, the call's arrays are freed."""
+        with self.activate():
+            return function(*args)
+
+    def synchronize(self) -> None:
+        """Wait until the work that is queued has been done."""
+
+    def holds(self, value: Any) -> bool:
+        """Whether `value` is an array on this space's device, as opposed to host data."""
+        return False
+
+    def adopt(self, value: Any) -> Array:
+        """Any library's array on this device as one of this space's, in the same memory."""
+        raise NotImplementedError
+
+    def from_card(self, array: Array) -> Array:
+        """A copy of an array that is on another card."""
+        raise NotImplementedError
 
     def from_host(self, array: np.ndarray) -> Array:
         return self.xp.asarray(array, device=self.device)

@@ -1,18 +1,37 @@
 """What every estimator shares: checking parameters, reading inputs and keeping fitted state."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
-from gputree.arrays import Array
+from gputree.arrays import HOST, Array
 from gputree.estimators.parameters import FORMS, Form, check_parameter
-from gputree.estimators.placement import place
-from gputree.inputs.features import Schema, read_features
+from gputree.estimators.placement import (
+    choose_kernels,
+    locate,
+    move,
+    on_host,
+    space_to_fit,
+    space_to_predict,
+)
+from gputree.inputs.features import Schema, read_features, read_training_features
 from gputree.kernels import Kernels
+
+
+class Training(NamedTuple):
+    """One call of ``fit``, once its device is chosen."""
+
+    kernels: Kernels
+    parameters: dict[str, Any]  # checked
+    schema: Schema
+    X: Array  # float32 or float64, in `kernels.space`
+    y: Any  # unchecked: host data, or an array of `kernels.space`
+    sample_weight: Any  # likewise
 
 
 class Estimator(BaseEstimator):
@@ -42,14 +61,36 @@ class Estimator(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
-    def _read(self, X: Any) -> tuple[Kernels, Array]:
-        """X as the fitted model takes it, and the kernels to run on it."""
-        self._check_fitted()
-        matrix = read_features(X, self.schema_, type(self).__name__)
-        return self._place(matrix), matrix
+    def _fit_with(
+        self, train: Callable[[Training], dict[str, Any]], X: Any, y: Any, sample_weight: Any
+    ) -> Self:
+        """Run `train` on the device that suits, and keep the attributes that it returns.
 
-    def _place(self, X: Array) -> Kernels:
-        return place(self.device, self.kernels, self.n_jobs, X.size)
+        It is a callback so that no live frame holds device arrays when memory runs out.
+        """
+        parameters = self._checked_parameters()
+        (home, X), *others = map(locate, (X, y, sample_weight))
+        X, schema = read_training_features(X, home)
+        space = space_to_fit(self.device, [home, *(place for place, _ in others)], X.shape)
+        kernels = choose_kernels(space, self.kernels, self.n_jobs, X.size)
+
+        def run() -> dict[str, Any]:
+            rest = [value if at is HOST else move(value, at, space) for at, value in others]
+            return train(Training(kernels, parameters, schema, move(X, home, space), *rest))
+
+        self._set_fitted(schema, kernels, **space.call(run))
+        return self
+
+    def _answer(self, compute: Callable[[Kernels, Array], Array], X: Any) -> Array:
+        """``compute(kernels, X)`` for X as the fitted model takes it, delivered where X lives."""
+        self._check_fitted()
+        home, X = locate(X)
+        X = read_features(X, self.schema_, type(self).__name__, home)
+        space = space_to_predict(self.device, home)
+        kernels = choose_kernels(space, self.kernels, self.n_jobs, X.size)
+        if space is HOST:
+            return compute(kernels, X)
+        return space.call(lambda: move(compute(kernels, move(X, home, space)), space, home))
 
     def _set_fitted(self, schema: Schema, kernels: Kernels, **attributes: Any) -> None:
         """Replace the fitted state in one step, so that no error or Ctrl-C can leave a mixture."""
@@ -59,3 +100,10 @@ class Estimator(BaseEstimator):
         if schema.names:
             state["feature_names_in_"] = np.array(schema.names, object)
         self.__dict__ = state
+
+
+class Regressor(RegressorMixin, Estimator):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R^2 of the predictions for X. Each argument may be on the host or on a card."""
+        predicted = on_host(self.predict(X))
+        return r2_score(on_host(y), predicted, sample_weight=on_host(sample_weight))

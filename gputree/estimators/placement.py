@@ -1,20 +1,81 @@
 """Choose where a call runs: its device, kernel set and threads."""
 
 import os
+from typing import Any
 
 import joblib
+import numpy as np
 
-from gputree.arrays import HOST
-from gputree.kernels import Kernels, make_kernels
+from gputree.arrays import HOST, Array, Space
+from gputree.kernels import Kernels, cuda, make_kernels
 
 SMALL_JOB_CELLS = 1 << 12
 """Asking the system for its cores takes longer than a job of this size."""
+GPU_JOB_CELLS = 1 << 23
+"""A smaller fit ends on the CPU in about the time that CUDA takes to start."""
+BYTES_PER_CELL, BYTES_PER_ROW, BYTES_PER_TILE_CELL = 24, 256, 160
+"""Generous bounds on a fit's device memory: its columns, its rows and nodes, and its scratch."""
 
 
-def place(device: str, kernels: str, n_jobs: int | None, n_cells: int) -> Kernels:
-    if device.startswith("cuda"):
-        raise RuntimeError(f"device={device!r} is not available: this build runs on the CPU only.")
-    return make_kernels(HOST, kernels, 1 if n_cells < SMALL_JOB_CELLS else count_threads(n_jobs))
+def locate(value: Any) -> tuple[Space, Any]:
+    """The space where a user's input lives, and the input as that space takes it. No copy."""
+    card = None if type(value) is np.ndarray else cuda.card_of(value)
+    if card is None:
+        return HOST, value
+    space = cuda.cuda_space(card)
+    return space, space.adopt(value)
+
+
+def on_host(value: Any) -> Any:
+    """A user's input, downloaded if it is on a card."""
+    home, value = locate(value)
+    return home.to_host(value)
+
+
+def move(array: Array, home: Space, space: Space) -> Array:
+    if home is space:
+        return array
+    if home is HOST:
+        return space.from_host(array)
+    return home.to_host(array) if space is HOST else space.from_card(array)
+
+
+def space_to_fit(device: str, homes: list[Space], shape: tuple[int, int]) -> Space:
+    """`homes` are where the inputs live, and `shape` is that of X."""
+    if device == "cpu":
+        return HOST
+    card = next((home for home in homes if home is not HOST), None)
+    if card is not None and device in ("auto", "cuda"):
+        return card
+    if device != "auto":
+        return cuda.cuda_space(device)
+    n_cells = shape[0] * shape[1]
+    if n_cells < GPU_JOB_CELLS:
+        return HOST
+    try:
+        space = cuda.cuda_space("cuda")
+    except RuntimeError:
+        return HOST
+    scratch = BYTES_PER_TILE_CELL * min(n_cells, space.tile_cells)
+    needed = BYTES_PER_CELL * n_cells + BYTES_PER_ROW * shape[0] + scratch
+    return space if needed <= space.free_bytes() else HOST
+
+
+def space_to_predict(device: str, home: Space) -> Space:
+    """Rows on a card stay there. Host rows go to the card that `device` names, if it exists.
+
+    A model carries `device` to machines that have no card, and must still predict there.
+    """
+    if home is not HOST or device in ("auto", "cpu"):
+        return home
+    try:
+        return cuda.cuda_space(device)
+    except RuntimeError:
+        return HOST
+
+
+def choose_kernels(space: Space, choice: str, n_jobs: int | None, n_cells: int) -> Kernels:
+    return make_kernels(space, choice, 1 if n_cells < SMALL_JOB_CELLS else count_threads(n_jobs))
 
 
 def count_threads(n_jobs: int | None) -> int:

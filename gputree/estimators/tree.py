@@ -4,24 +4,25 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
-from sklearn.base import MultiOutputMixin, RegressorMixin, clone
+from sklearn.base import MultiOutputMixin, clone
 from sklearn.utils import Bunch
 
 from gputree.arrays import Array
 from gputree.columns.sorted import SortedColumns
-from gputree.estimators.base import Estimator
+from gputree.estimators.base import Regressor, Training
 from gputree.estimators.parameters import resolve_limits, resolve_max_features, resolve_seed
+from gputree.estimators.placement import on_host
 from gputree.grow.levels import grow
 from gputree.grow.pruning import prune, pruning_path
 from gputree.grow.sampling import FeatureSampler
 from gputree.grow.statistics import CentredTargets, weigh
-from gputree.inputs.features import read_training_features
 from gputree.inputs.targets import read_targets, read_weights
+from gputree.kernels import Kernels
 from gputree.model.prediction import Predictor, decision_path
 from gputree.model.tree import Tree
 
 
-class DecisionTreeRegressor(MultiOutputMixin, RegressorMixin, Estimator):
+class DecisionTreeRegressor(MultiOutputMixin, Regressor):
     """An exact regression tree: splits reduce squared error, and leaves predict the mean.
 
     Parameters
@@ -101,51 +102,53 @@ class DecisionTreeRegressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree. NaN in X is a missing value, and y may have several columns."""
-        parameters = self._checked_parameters()
-        X, schema = read_training_features(X)
-        targets, weights = read_targets(y, len(X)), read_weights(sample_weight, len(X))
-        n_features = schema.n_features
+        return self._fit_with(self._train, X, y, sample_weight)
+
+    def _train(self, training: Training) -> dict[str, Any]:
+        kernels, parameters, schema, X, y, sample_weight = training
+        space, n_features = kernels.space, schema.n_features
+        targets = read_targets(space, y, X.shape[0])
+        weights = read_weights(space, sample_weight, X.shape[0])
         n_drawn = resolve_max_features(self.max_features, n_features)
         seed = resolve_seed(self.random_state) if n_drawn < n_features else None
-        kernels = self._place(X)
-        with kernels.space.activate():
-            samples, rows, weight_scale = weigh(kernels.space, targets, weights)
-            limits = resolve_limits(parameters, rows.shape[0])
-            tree = grow(
-                kernels,
-                SortedColumns(kernels, X, rows),
-                CentredTargets(kernels, samples, rows.shape[0], weight_scale),
-                rows,
-                limits,
-                FeatureSampler(kernels.space, n_features, n_drawn, seed),
-            )
-        tree = prune(tree, self.ccp_alpha)
-        self._set_fitted(
-            schema,
+        samples, rows, weight_scale = weigh(space, targets, weights)
+        limits = resolve_limits(parameters, rows.shape[0])
+        tree = grow(
             kernels,
-            tree_=tree,
-            _predictor=Predictor(tree),
-            limits_=limits,
-            n_outputs_=tree.n_outputs,
-            max_features_=n_drawn,
+            SortedColumns(kernels, X, rows),
+            CentredTargets(kernels, samples, rows.shape[0], weight_scale),
+            rows,
+            limits,
+            FeatureSampler(space, n_features, n_drawn, seed),
         )
-        return self
+        tree = prune(tree, self.ccp_alpha)
+        return {
+            "tree_": tree,
+            "_predictor": Predictor(tree),
+            "limits_": limits,
+            "n_outputs_": tree.n_outputs,
+            "max_features_": n_drawn,
+        }
 
     def predict(self, X: Any) -> Array:
         """The mean of each row's leaf: (rows,), or (rows, outputs) for several outputs."""
-        kernels, X = self._read(X)
-        values = self._predictor.values(kernels.space, self._predictor.leaves(kernels, X))
+        return self._answer(self._means, X)
+
+    def _means(self, kernels: Kernels, X: Array) -> Array:
+        values = self._predictor.values(kernels.space, self._leaves(kernels, X))
         return values[:, 0] if self.n_outputs_ == 1 else values
 
     def apply(self, X: Any) -> Array:
         """The node number of each row's leaf."""
-        kernels, X = self._read(X)
+        return self._answer(self._leaves, X)
+
+    def _leaves(self, kernels: Kernels, X: Array) -> Array:
         return self._predictor.leaves(kernels, X)
 
     def decision_path(self, X: Any) -> scipy.sparse.csr_matrix:
-        """A sparse matrix, rows by nodes, of the nodes that each row passes."""
-        kernels, X = self._read(X)
-        return decision_path(self.tree_, kernels.space.to_host(self._predictor.leaves(kernels, X)))
+        """A sparse matrix on the host, rows by nodes, of the nodes that each row passes."""
+        leaves = on_host(self.apply(X))
+        return decision_path(self.tree_, leaves)
 
     def get_depth(self) -> int:
         self._check_fitted()

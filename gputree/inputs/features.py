@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from gputree.arrays import Array
-from gputree.inputs import frames
+from gputree.arrays import HOST, Array, Space
+from gputree.inputs import frames, resident
 from gputree.inputs.numbers import as_array, float_type, may_round, refuse_merges, to_floats
 
 MAX_ROWS = 1 << 30
@@ -32,22 +32,23 @@ class Schema:
         return self.names or tuple(f"x{i}" for i in range(self.n_features))
 
 
-def read_training_features(X: Any) -> tuple[Array, Schema]:
+def read_training_features(X: Any, home: Space = HOST) -> tuple[Array, Schema]:
+    """X as a matrix in `home`, the space where it lives."""
     frame = frames.as_frame(X)
     if frame is None:
-        matrix = _read_matrix(X, is_training=True)
+        matrix = _read_matrix(X, home, is_training=True)
         return matrix, Schema(matrix.shape[1])
     _check_shape(frame.shape, is_training=True)
     schema = Schema(frame.shape[1], frames.column_names(frame))
     return frames.to_matrix(frame, is_training=True), schema
 
 
-def read_features(X: Any, schema: Schema, owner: str) -> Array:
+def read_features(X: Any, schema: Schema, owner: str, home: Space = HOST) -> Array:
     """X for a fitted model. A frame's columns are matched by name, if both sides have names."""
     frame = None if type(X) is np.ndarray else frames.as_frame(X)
     is_named = frame is not None and frames.column_names(frame) is not None
     if frame is None:
-        matrix = _read_matrix(X, is_training=False)
+        matrix = _read_matrix(X, home, is_training=False)
     else:
         frame = frames.select(frame, schema.names) if is_named and schema.names else frame
         matrix = frames.to_matrix(frame, is_training=False)
@@ -65,7 +66,10 @@ def read_features(X: Any, schema: Schema, owner: str) -> Array:
     return matrix
 
 
-def _read_matrix(X: Any, is_training: bool) -> np.ndarray:
+def _read_matrix(X: Any, home: Space, is_training: bool) -> Array:
+    if home is not HOST:
+        _check_shape(X.shape, is_training)
+        return home.call(resident.to_matrix, home, X, is_training)
     if type(X) is not np.ndarray:
         X = _densify(X) if scipy.sparse.issparse(X) else as_array(X, "X")
     _check_shape(X.shape, is_training)

@@ -29,7 +29,7 @@ def float_type(dtype: np.dtype[Any]) -> type:
 def to_floats(array: np.ndarray, dtype: type, name: str) -> np.ndarray:
     """`array` as native, aligned floats, copied only if it must be. None becomes NaN."""
     if array.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported: pass the parts of {name} as real numbers.")
+        raise complex_error(name)
     if array.dtype.kind not in "biufO":
         raise ValueError(f"{name} must hold numbers, not {array.dtype}. Encode it as numbers.")
     try:
@@ -49,10 +49,18 @@ def refuse_merges(column: np.ndarray, floats: np.ndarray, name: str) -> None:
     is_tied = floats[before] == floats[after]
     before, after = column[before[is_tied]], column[after[is_tied]]
     for i in np.flatnonzero(before != after)[:1]:
-        raise ValueError(
-            f"{name} holds {before[i]} and {after[i]}, which float64 cannot tell apart. Subtract "
-            "an offset from the column, or convert it to float64 yourself to accept the rounding."
-        )
+        raise merge_error(name, before[i], after[i])
+
+
+def complex_error(name: str) -> ValueError:
+    return ValueError(f"Complex data not supported: pass the parts of {name} as real numbers.")
+
+
+def merge_error(name: str, first: Any, second: Any) -> ValueError:
+    return ValueError(
+        f"{name} holds {first} and {second}, which float64 cannot tell apart. Subtract "
+        "an offset from the column, or convert it to float64 yourself to accept the rounding."
+    )
 
 
 def may_round(dtype: np.dtype[Any]) -> bool:
