@@ -13,6 +13,7 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.kernels.cpu.compiler import compiled
 from gputree.kernels.cpu.intrinsics import at, prefetch, select
+from gputree.kernels.cpu.lanes import HAS_COMPRESS, LANES, partition_lanes
 from gputree.kernels.cpu.threads import Threaded
 from gputree.kernels.interface import MISSING_ITEM, POSITION_MASK, Cuts, Neighbours, Segments
 
@@ -144,8 +145,11 @@ def _partition_items(
             prefetch(items, feature * items.shape[1] + start + count + 16)
             column = items[feature, at(start) : at(start + count)]
             n_right = 0
-            for i in range(count):
-                item = column[i]
+            n_whole = count & -LANES if HAS_COMPRESS else 0
+            for i in range(0, n_whole, LANES):
+                n_right += partition_lanes(column, i, n_right, spare, moved, first_right)
+            for i in range(n_whole, count):
+                item = column[at(i)]
                 position = moved[item & POSITION_MASK]
                 column[at(i - n_right)] = spare[at(n_right)] = item & ~POSITION_MASK | position
                 n_right += position >= first_right

@@ -13,7 +13,8 @@ import numpy as np
 
 from gputree.arrays import HOST, Array
 from gputree.kernels.cpu.compiler import compiled
-from gputree.kernels.cpu.intrinsics import at, local_array, prefetch
+from gputree.kernels.cpu.intrinsics import at, local_array, prefetch, select
+from gputree.kernels.cpu.lanes import LANES
 from gputree.kernels.cpu.threads import Threaded
 from gputree.kernels.interface import (
     MISSING_ITEM,
@@ -27,12 +28,16 @@ from gputree.kernels.interface import (
 from gputree.kernels.portable.scan import first_best
 from gputree.rules import NO_CUT, allowed, beats, gain
 
+BLOCK = 64
+MAX_FIXED_CHANNELS = 12
+"""Up to here each number of channels is compiled for, and its sums live in registers."""
 SLACK = 2.0**49
 MARGIN = 1 - 2.0**-19
 
 # Specialised by `compiled`.
 N_OUTPUTS = 0  # 0: any number
 N_CHANNELS = 0
+BLOCK_CELLS = 0
 WEIGHTED = False
 COUNTED = False
 
@@ -41,10 +46,12 @@ def best_cuts(
     kernels: Threaded, items: Array, stats: Array, nodes: Segments, summary: Summary, search: Search
 ) -> Cuts:
     n_outputs, n_channels = summary.value.shape[1], stats.shape[1]
+    is_fixed = n_channels <= MAX_FIXED_CHANNELS
     kernel = compiled(
         _scan_nodes,
-        N_OUTPUTS=int(n_outputs == 1),
-        N_CHANNELS=n_channels if n_outputs == 1 else 0,
+        N_OUTPUTS=is_fixed * n_outputs,
+        N_CHANNELS=is_fixed * n_channels,
+        BLOCK_CELLS=is_fixed * n_channels * BLOCK,
         WEIGHTED=n_channels > n_outputs,
         COUNTED=search.counted,
     )
@@ -101,10 +108,11 @@ def _scan_nodes(
                 best, n_below, n_left = scan_items(
                     column, stats, total, mean, min_rows, least_weight, best, left, missing
                 )
-                if n_left > 0:
-                    best_feature, best_below, best_left = feature, n_below, n_left
-                    if count == 2:  # any other cut would be the same one
-                        break
+                best_feature = select(n_left > 0, feature, best_feature)
+                best_below = select(n_left > 0, n_below, best_below)
+                best_left = select(n_left > 0, n_left, best_left)
+                if (count == 2) & (n_left > 0):  # any other cut would be the same one
+                    break
         gains[group, node], best_features[group, node] = best, best_feature
         n_belows[group, node], n_lefts[group, node] = best_below, best_left
 
@@ -132,38 +140,98 @@ def scan_items(
     while n_missing < count and items[at(count - 1 - n_missing)] >= MISSING_ITEM:
         _add(missing, stats, items[at(count - 1 - n_missing)])
         n_missing += 1
-    missing_weight = missing[n_outputs] if WEIGHTED else n_missing
 
     best_below = best_left = 0
     per_weight = MARGIN / weight
-    bar = best * per_weight
-    for n_below in range(1, count - max(n_missing - 1, 0)):
-        item = items[at(n_below - 1)]
-        _add(left, stats, item)
-        weight_below = left[n_outputs] if WEIGHTED else n_below
-        promising = _may_reach(bar, left, missing, 0, weight_below, weight, mean)
-        if n_missing > 0:
-            joined = weight_below + missing_weight
-            promising |= _may_reach(bar, left, missing, 1, joined, weight, mean)
-        if promising & ((item ^ items[at(n_below)]) >> POSITION_BITS != 0):
-            for missing_left in range(1 + (n_missing > 0)):
-                n_left = n_below + missing_left * n_missing
-                weight_left = weight_below + missing_left * missing_weight
-                weight_right = weight - weight_left
-                score = 0.0
-                for k in range(n_outputs):
-                    sum_left = left[k] + missing_left * missing[k]
-                    score += gain(weight_left, weight_right, sum_left, total[k] - sum_left)
-                rows_left, rows_right = n_left, count - n_left
-                if COUNTED:  # a cut needs a present value on its left
-                    rows_left = (left[-1] > 0) * (left[-1] + missing_left * missing[-1])
-                    rows_right = total[len(left) - 1] - rows_left
-                if beats(score, best) & allowed(
-                    rows_left, rows_right, weight_left, weight_right, min_rows, min_weight
-                ):
-                    best, best_below, best_left = score, n_below, n_left
-                    bar = best * per_weight
+    n_below, n_cuts = 0, count - max(n_missing, 1)
+    while n_below < n_cuts:
+        stop = n_cuts
+        if N_CHANNELS and n_cuts - n_below >= LANES:
+            stop = n_below + min(BLOCK, (n_cuts - n_below) & -LANES)
+            bar = best * per_weight
+            if _skip_block(items, n_below, stop, stats, bar, left, missing, n_missing, weight, mean):
+                n_below = stop
+        while n_below < stop:
+            _add(left, stats, items[at(n_below)])
+            n_below += 1
+            bar = best * per_weight
+            promising = _may_reach(bar, left, 0, 1, n_below, missing, 0, weight, mean)
+            if n_missing > 0:
+                promising |= _may_reach(bar, left, 0, 1, n_below, missing, n_missing, weight, mean)
+            if promising & _is_cut(items, n_below):
+                for missing_left in range(1 + (n_missing > 0)):
+                    n_left = n_below + missing_left * n_missing
+                    score = _score(left, missing, missing_left, total, n_outputs, n_left, count, min_rows, min_weight)
+                    wins = beats(score, best)
+                    best = select(wins, score, best)
+                    best_below = select(wins, n_below, best_below)
+                    best_left = select(wins, n_left, best_left)
     return best, best_below, best_left
+
+
+def _score(
+    left: Array,
+    missing: Array,
+    missing_left: int,
+    total: Array,
+    n_outputs: int,
+    n_left: int,
+    count: int,
+    min_rows: int,
+    min_weight: float,
+) -> float:
+    """The exact gain of one cut, or `NO_CUT` if it is not allowed."""
+    weight_left = left[n_outputs] + missing_left * missing[n_outputs] if WEIGHTED else n_left
+    weight_right = total[n_outputs] - weight_left
+    score = 0.0
+    for k in range(n_outputs):
+        sum_left = left[k] + missing_left * missing[k]
+        score += gain(weight_left, weight_right, sum_left, total[k] - sum_left)
+    if COUNTED:  # a cut needs a present value on its left
+        n_left = (left[-1] > 0) * (left[-1] + missing_left * missing[-1])
+        count = total[len(left) - 1]
+    is_allowed = allowed(n_left, count - n_left, weight_left, weight_right, min_rows, min_weight)
+    return select(is_allowed, score, NO_CUT)
+
+
+def _skip_block(
+    items: Array,
+    first: int,
+    stop: int,
+    stats: Array,
+    bar: float,
+    left: Array,
+    missing: Array,
+    n_missing: int,
+    weight: int,
+    mean: Array,
+) -> bool:
+    """If no cut after ``items[first:stop]`` may reach `bar`, add them all to `left`.
+
+    The running sums are written out first, so that LLVM vectorises the loop that tests them.
+    """
+    sums, running = local_array(BLOCK_CELLS, left), local_array(N_CHANNELS, left)
+    for channel in range(len(left)):
+        running[channel] = left[channel]
+    for i in range(stop - first):
+        _add(running, stats, items[at(first + i)])
+        for channel in range(len(left)):
+            sums[channel * BLOCK + i] = running[channel]
+    promising = False
+    for missing_left in range(1 + (n_missing > 0)):
+        n_joined = missing_left * n_missing
+        for i in range(stop - first):
+            n_below = first + i + 1
+            reaches = _may_reach(bar, sums, i, BLOCK, n_below, missing, n_joined, weight, mean)
+            promising |= reaches & _is_cut(items, n_below)
+    if not promising:
+        for channel in range(len(left)):
+            left[channel] = running[channel]
+    return not promising
+
+
+def _is_cut(items: Array, n_below: int) -> bool:
+    return (items[at(n_below - 1)] ^ items[at(n_below)]) >> POSITION_BITS != 0
 
 
 def _add(sums: Array, stats: Array, item: int) -> None:
@@ -174,16 +242,22 @@ def _add(sums: Array, stats: Array, item: int) -> None:
 
 def _may_reach(
     bar: float,
-    left: Array,
+    sums: Array,
+    first: int,
+    stride: int,
+    n_below: int,
     missing: Array,
-    missing_left: int,
-    weight_left: int,
+    n_joined: int,
     weight: int,
     mean: Array,
 ) -> bool:
-    """The bound in this module's docstring, summed over outputs."""
-    squares = SLACK * len(mean)
-    for k in range(len(mean)):
-        excess = (left[k] + missing_left * missing[k]) - weight_left * mean[k]
+    """The bound, for the left sums ``sums[first::stride]`` and `n_joined` missing items."""
+    n_outputs, joins = len(mean), n_joined > 0
+    weight_left = n_below + n_joined
+    if WEIGHTED:
+        weight_left = sums[at(first + n_outputs * stride)] + joins * missing[n_outputs]
+    squares = SLACK * n_outputs
+    for k in range(n_outputs):
+        excess = (sums[at(first + k * stride)] + joins * missing[k]) - weight_left * mean[k]
         squares += excess * excess
     return squares >= bar * weight_left * (weight - weight_left)
