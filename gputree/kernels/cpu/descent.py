@@ -5,7 +5,7 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.kernels.cpu.compiler import compiled
 from gputree.kernels.cpu.intrinsics import at, local_array
-from gputree.kernels.cpu.threads import Threaded
+from gputree.kernels.cpu.threads import Task, Threaded, task_kernel
 from gputree.kernels.interface import Routes
 from gputree.rules import goes_left
 
@@ -25,13 +25,14 @@ def load_routes(kernels: Threaded, routes: Routes) -> object:
 def descend(kernels: Threaded, X: Array, routes: object) -> Array:
     leaves = np.empty(len(X), np.int64)
     if len(X) <= BLOCK:
-        compiled(_descend)(0, len(X), X, routes, leaves)
+        compiled(_descend)((0, len(X), 0, 0), X, routes, leaves)
     else:
-        kernels.run(compiled(_descend), kernels.ranges(len(X), 8 * len(X)), X, routes, leaves)
+        kernels.launch(task_kernel(_descend), kernels.ranges(len(X), len(X)), X, routes, leaves)
     return leaves
 
 
-def _descend(first: int, last: int, X: Array, table: Array, leaves: Array) -> None:
+def _descend(task: Task, X: Array, table: Array, leaves: Array) -> None:
+    first, last, _, _ = task
     rows, nodes = local_array(BLOCK, leaves), local_array(BLOCK, leaves)
     n_walking, next_row = 0, first
     while next_row < last or n_walking > 0:

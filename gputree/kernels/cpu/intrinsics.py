@@ -83,3 +83,29 @@ def local_array(_context: Any, size: Any, like: Any) -> Any:
         return array._getvalue()
 
     return like(size, like), generate
+
+
+@intrinsic
+def fetch_add(_context: Any, array: Any, _index: Any, _amount: Any) -> Any:
+    """Add to an int64 atomically, in order with other memory accesses. Returns its old value."""
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        return builder.atomic_rmw("add", builder.gep(data, [args[1]]), args[2], "seq_cst")
+
+    return types.int64(array, types.intp, types.int64), generate
+
+
+@intrinsic
+def poll(_context: Any, array: Any, _index: Any) -> Any:
+    """Read an int64 that another thread writes, as one step of a busy wait."""
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        if builder.module.triple.startswith("x86"):  # leave the core to its other hardware thread
+            kind = ir.FunctionType(ir.VoidType(), [])
+            pause = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.sse2.pause")
+            builder.call(pause, [])
+        data = context.make_array(array)(context, builder, args[0]).data
+        return builder.load_atomic(builder.gep(data, [args[1]]), "acquire", 8)
+
+    return types.int64(array, types.intp), generate

@@ -11,7 +11,9 @@ from gputree.kernels.cpu.intrinsics import types
 from gputree.kernels.interface import POSITION_MASK
 
 LANES = 8
-HAS_COMPRESS = "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
+HAS_COMPRESS = "+avx512f" in (
+    get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+)
 """Without the instruction, LLVM's substitute takes 1.3 times as long as the scalar loop."""
 
 _WORD = ir.IntType(32)

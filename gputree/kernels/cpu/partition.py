@@ -11,10 +11,9 @@ right entries wait in a spare buffer::
 import numpy as np
 
 from gputree.arrays import Array
-from gputree.kernels.cpu.compiler import compiled
 from gputree.kernels.cpu.intrinsics import at, prefetch, select
 from gputree.kernels.cpu.lanes import HAS_COMPRESS, LANES, partition_lanes
-from gputree.kernels.cpu.threads import Threaded
+from gputree.kernels.cpu.threads import Task, Threaded, part_of, task_kernel
 from gputree.kernels.interface import MISSING_ITEM, POSITION_MASK, Cuts, Neighbours, Segments
 
 
@@ -28,21 +27,15 @@ def route(
     go_left: Array,
 ) -> Neighbours:
     n_nodes = nodes.n_nodes
-    around = np.empty((2, n_nodes), np.int32)
     neighbours = Neighbours(np.empty(n_nodes), np.empty(n_nodes), np.empty(n_nodes, bool))
-
-    def task(first: int, last: int) -> None:
-        inputs = items, rows, nodes.start, nodes.count, *cuts[1:]
-        compiled(_route)(first, last, *inputs, go_left, around, neighbours.has_missing)
-        compiled(_look_up)(first, last, X, cuts.feature, around, *neighbours[:2])
-
-    kernels.run(task, kernels.node_ranges(nodes, 1))
+    inputs = X, items, rows, nodes.start, nodes.count, *cuts[1:]
+    kernels.launch(task_kernel(_route), kernels.tiles(nodes, 1)[0], *inputs, go_left, *neighbours)
     return neighbours
 
 
 def _route(
-    first: int,
-    last: int,
+    task: Task,
+    X: Array,
     items: Array,
     rows: Array,
     starts: Array,
@@ -51,9 +44,11 @@ def _route(
     n_belows: Array,
     n_lefts: Array,
     go_left: Array,
-    around: Array,
+    below: Array,
+    above: Array,
     has_missing: Array,
 ) -> None:
+    first, last, _, _ = task
     for node in range(at(first), at(last)):
         ahead = min(node + at(8), at(last - 1))
         prefetch(items, features[ahead] * items.shape[1] + starts[ahead])
@@ -63,42 +58,35 @@ def _route(
         for i in range(len(column)):
             item = column[i]
             go_left[item & POSITION_MASK] = (i < n_below) | (missing_left & (item >= MISSING_ITEM))
-        around[0, node] = rows[column[at(n_below - 1)] & POSITION_MASK]
-        around[1, node] = rows[column[at(n_below)] & POSITION_MASK]
+        below[node] = rows[column[at(n_below - 1)] & POSITION_MASK]
+        above[node] = rows[column[at(n_below)] & POSITION_MASK]
         has_missing[node] = column[-1] >= MISSING_ITEM
-
-
-def _look_up(
-    first: int, last: int, X: Array, features: Array, around: Array, below: Array, above: Array
-) -> None:
-    """A loop of its own, so that its cache misses overlap."""
+    # So far those are row numbers. In a loop of their own, the look-ups' cache misses overlap.
     for node in range(at(first), at(last)):
-        below[node] = X[at(around[0, node]), at(features[node])]
-        above[node] = X[at(around[1, node]), at(features[node])]
+        below[node] = X[at(below[node]), at(features[node])]
+        above[node] = X[at(above[node]), at(features[node])]
 
 
 def partition_rows(
     kernels: Threaded, rows: Array, nodes: Segments, n_left: Array, go_left: Array, moved: Array
 ) -> None:
-    def task(first: int, last: int) -> None:
-        spare = np.empty(nodes.count[first:last].max(), rows.dtype)
-        inputs = nodes.start, nodes.count, n_left, go_left
-        compiled(_partition_rows)(first, last, *inputs, rows, moved, spare)
-
-    kernels.run(task, kernels.node_ranges(nodes, 1))
+    inputs = nodes.start, nodes.count, n_left, go_left
+    bounds, spares = kernels.tiles(nodes, 1)[0], kernels.scratch(len(rows))
+    kernels.launch(task_kernel(_partition_rows), bounds, *inputs, rows, moved, spares)
 
 
 def _partition_rows(
-    first: int,
-    last: int,
+    task: Task,
     starts: Array,
     counts: Array,
     n_lefts: Array,
     go_left: Array,
     rows: Array,
     moved: Array,
-    spare: Array,
+    spares: Array,
 ) -> None:
+    first, last, _, thread = task
+    spare = spares[thread]
     for node in range(at(first), at(last)):
         start = starts[node]
         first_right = start + n_lefts[node]
@@ -116,32 +104,31 @@ def _partition_rows(
 def partition_items(
     kernels: Threaded, items: Array, nodes: Segments, n_left: Array, moved: Array
 ) -> None:
-    node_ranges, column_ranges = kernels.tiles(nodes, len(items))
-
-    def task(first: int, last: int, first_column: int, last_column: int) -> None:
-        spare = np.empty(nodes.count[first:last].max(), np.int64)
-        inputs = nodes.start, nodes.count, n_left, moved
-        compiled(_partition_items)(first, last, *inputs, items[first_column:last_column], spare)
-
-    kernels.run(task, [(*r, *columns) for r in node_ranges for columns in column_ranges])
+    bounds, parts = kernels.tiles(nodes, len(items), len(items))
+    inputs = parts, nodes.start, nodes.count, n_left, moved
+    spares = kernels.scratch(items.shape[1])
+    kernels.launch(task_kernel(_partition_items), bounds, *inputs, items, spares, parts=parts)
 
 
 def _partition_items(
-    first: int,
-    last: int,
+    task: Task,
+    parts: int,
     starts: Array,
     counts: Array,
     n_lefts: Array,
     moved: Array,
     items: Array,
-    spare: Array,
+    spares: Array,
 ) -> None:
+    first, last, part, thread = task
+    first_feature, last_feature = part_of(len(items), part, parts)
+    spare = spares[thread]
     for node in range(at(first), at(last)):
         start, count, n_left = starts[node], counts[node], n_lefts[node]
         if count == 2:  # single rows are never scanned
             continue
         first_right = start + n_left
-        for feature in range(len(items)):
+        for feature in range(at(first_feature), at(last_feature)):
             prefetch(items, feature * items.shape[1] + start + count + 16)
             column = items[feature, at(start) : at(start + count)]
             n_right = 0

@@ -3,9 +3,8 @@
 import numpy as np
 
 from gputree.arrays import Array
-from gputree.kernels.cpu.compiler import compiled
 from gputree.kernels.cpu.intrinsics import at
-from gputree.kernels.cpu.threads import Threaded
+from gputree.kernels.cpu.threads import Task, Threaded, task_kernel
 from gputree.kernels.interface import POSITION_BITS, Segments
 from gputree.rules import draw_below
 
@@ -14,26 +13,23 @@ def draw_features(
     kernels: Threaded, items: Array, nodes: Segments, keys: Array, n_drawn: int
 ) -> Array:
     drawn = np.empty((nodes.n_nodes, n_drawn), np.int32)
-
-    def draw(first: int, last: int) -> None:
-        order = np.arange(len(items), dtype=np.int32)
-        compiled(_draw)(first, last, items, nodes.start, nodes.count, keys, order, drawn)
-
-    kernels.run(draw, kernels.ranges(nodes.n_nodes, drawn.size))
+    orders = np.tile(np.arange(len(items) + 16, dtype=np.int32), (kernels.n_threads, 1))
+    bounds = kernels.ranges(nodes.n_nodes, 4 * drawn.size)
+    kernels.launch(task_kernel(_draw), bounds, items, nodes.start, nodes.count, keys, orders, drawn)
     return drawn
 
 
 def _draw(
-    first: int,
-    last: int,
+    task: Task,
     items: Array,
     starts: Array,
     counts: Array,
     keys: Array,
-    order: Array,
+    orders: Array,
     drawn: Array,
 ) -> None:
-    n_features, n_drawn = len(order), drawn.shape[1]
+    first, last, _, thread = task
+    n_features, n_drawn, order = len(items), drawn.shape[1], orders[thread]
     for node in range(at(first), at(last)):
         if counts[node] < 2:
             drawn[node, :] = 0

@@ -12,10 +12,9 @@ which `MARGIN` and `SLACK` cover twice over, leaving room for every relative rou
 import numpy as np
 
 from gputree.arrays import HOST, Array
-from gputree.kernels.cpu.compiler import compiled
 from gputree.kernels.cpu.intrinsics import at, local_array, prefetch, select
 from gputree.kernels.cpu.lanes import LANES
-from gputree.kernels.cpu.threads import Threaded
+from gputree.kernels.cpu.threads import Task, Threaded, part_of, task_kernel
 from gputree.kernels.interface import (
     MISSING_ITEM,
     POSITION_BITS,
@@ -47,7 +46,7 @@ def best_cuts(
 ) -> Cuts:
     n_outputs, n_channels = summary.value.shape[1], stats.shape[1]
     is_fixed = n_channels <= MAX_FIXED_CHANNELS
-    kernel = compiled(
+    kernel = task_kernel(
         _scan_nodes,
         N_OUTPUTS=is_fixed * n_outputs,
         N_CHANNELS=is_fixed * n_channels,
@@ -55,25 +54,18 @@ def best_cuts(
         WEIGHTED=n_channels > n_outputs,
         COUNTED=search.counted,
     )
-    node_ranges, slot_ranges = kernels.tiles(nodes, search.features.shape[1])
-    shape = len(slot_ranges), nodes.n_nodes
-    cuts = Cuts(np.empty(shape), *np.empty((3, *shape), np.int32))
+    n_slots = search.features.shape[1]
+    bounds, parts = kernels.tiles(nodes, n_slots, n_slots)
+    cuts = Cuts(np.empty((parts, nodes.n_nodes)), *np.empty((3, parts, nodes.n_nodes), np.int32))
     inputs = items, stats.ravel(), nodes.start, nodes.count, summary.totals, summary.weight_unit
-
-    def scan(first: int, last: int, group: int) -> None:
-        scratch = np.empty((2, n_channels), np.int64), np.empty(n_outputs)
-        kernel(first, last, *slot_ranges[group], group, *inputs, *search[:4], *scratch, *cuts)
-
-    kernels.run(scan, [(*r, group) for r in node_ranges for group in range(len(slot_ranges))])
+    scratch = kernels.scratch(3 * n_channels)
+    sums = scratch, scratch.view(np.float64), n_channels, n_outputs
+    kernels.launch(kernel, bounds, *inputs, *search[:4], *sums, *cuts, parts=parts)
     return first_best(HOST, cuts)
 
 
 def _scan_nodes(
-    first: int,
-    last: int,
-    first_slot: int,
-    last_slot: int,
-    group: int,
+    task: Task,
     items: Array,
     stats: Array,
     starts: Array,
@@ -86,13 +78,18 @@ def _scan_nodes(
     min_weight: float,
     sums: Array,
     means: Array,
+    n_channels: int,
+    n_outputs: int,
     gains: Array,
     best_features: Array,
     n_belows: Array,
     n_lefts: Array,
 ) -> None:
-    left, missing = local_array(N_CHANNELS, sums[0]), local_array(N_CHANNELS, sums[1])
-    mean = local_array(N_OUTPUTS, means)
+    first, last, part, thread = task
+    first_slot, last_slot = part_of(features.shape[1], part, len(gains))
+    left = local_array(N_CHANNELS, sums[thread, :n_channels])
+    missing = local_array(N_CHANNELS, sums[thread, n_channels : 2 * n_channels])
+    mean = local_array(N_OUTPUTS, means[thread, 2 * n_channels : 2 * n_channels + n_outputs])
     for node in range(at(first), at(last)):
         best, best_feature, best_below, best_left = NO_CUT, 0, 0, 0
         if is_open[node]:
@@ -113,8 +110,8 @@ def _scan_nodes(
                 best_left = select(n_left > 0, n_left, best_left)
                 if (count == 2) & (n_left > 0):  # any other cut would be the same one
                     break
-        gains[group, node], best_features[group, node] = best, best_feature
-        n_belows[group, node], n_lefts[group, node] = best_below, best_left
+        gains[part, node], best_features[part, node] = best, best_feature
+        n_belows[part, node], n_lefts[part, node] = best_below, best_left
 
 
 def scan_items(
@@ -149,7 +146,9 @@ def scan_items(
         if N_CHANNELS and n_cuts - n_below >= LANES:
             stop = n_below + min(BLOCK, (n_cuts - n_below) & -LANES)
             bar = best * per_weight
-            if _skip_block(items, n_below, stop, stats, bar, left, missing, n_missing, weight, mean):
+            if _skip_block(
+                items, n_below, stop, stats, bar, left, missing, n_missing, weight, mean
+            ):
                 n_below = stop
         while n_below < stop:
             _add(left, stats, items[at(n_below)])
@@ -161,7 +160,17 @@ def scan_items(
             if promising & _is_cut(items, n_below):
                 for missing_left in range(1 + (n_missing > 0)):
                     n_left = n_below + missing_left * n_missing
-                    score = _score(left, missing, missing_left, total, n_outputs, n_left, count, min_rows, min_weight)
+                    score = _score(
+                        left,
+                        missing,
+                        missing_left,
+                        total,
+                        n_outputs,
+                        n_left,
+                        count,
+                        min_rows,
+                        min_weight,
+                    )
                     wins = beats(score, best)
                     best = select(wins, score, best)
                     best_below = select(wins, n_below, best_below)

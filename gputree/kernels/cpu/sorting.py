@@ -5,12 +5,14 @@ items themselves are sorted: a float32's bits are its code. A float64 does not f
 as many leading bits as the position leaves room for, and `_rank` settles the rest.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from gputree.arrays import MAGNITUDE_BITS, Array
 from gputree.kernels.cpu.compiler import compiled
 from gputree.kernels.cpu.intrinsics import at, float32_bits, float_bits, prefetch, select
-from gputree.kernels.cpu.threads import Threaded
+from gputree.kernels.cpu.threads import Task, Threaded, task_kernel
 from gputree.kernels.interface import MISSING_CODE, POSITION_BITS, POSITION_MASK
 
 ROW_BLOCK = 256
@@ -21,8 +23,8 @@ def sort_columns(kernels: Threaded, X: Array, rows: Array) -> Array:
     n_features, n_rows = X.shape[1], len(rows)
     items = np.empty((n_features, n_rows), np.int64)
     is_single = X.dtype == np.float32
-    fill = compiled(_fill, encode=_single_item if is_single else _double_bits)
-    kernels.run(fill, kernels.ranges(n_rows, items.size), X, rows, items)
+    fill = task_kernel(_fill, encode=_single_item if is_single else _double_bits)
+    kernels.launch(fill, kernels.ranges(n_rows, items.size), X, rows, items)
 
     def sort(first: int, last: int) -> None:
         if is_single:
@@ -31,7 +33,7 @@ def sort_columns(kernels: Threaded, X: Array, rows: Array) -> Array:
             for column in items[first:last]:
                 _sort_doubles(column)
 
-    kernels.run(sort, kernels.ranges(n_features, 8 * items.size))
+    kernels.run(sort, list(pairwise(kernels.ranges(n_features, items.size // 4))))
     return items
 
 
@@ -62,7 +64,8 @@ def _double_bits(value: float, position: int) -> int:
 encode = _single_item
 
 
-def _fill(first: int, last: int, X: Array, rows: Array, items: Array) -> None:
+def _fill(task: Task, X: Array, rows: Array, items: Array) -> None:
+    first, last, _, _ = task
     for block in range(first, last, ROW_BLOCK):
         for feature in range(items.shape[0]):
             for position in range(block, min(block + ROW_BLOCK, last)):

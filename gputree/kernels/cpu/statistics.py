@@ -7,9 +7,8 @@ later passes read in sequence.
 import numpy as np
 
 from gputree.arrays import Array
-from gputree.kernels.cpu.compiler import compiled
 from gputree.kernels.cpu.intrinsics import at, bits_float, float_bits, prefetch, select
-from gputree.kernels.cpu.threads import Threaded
+from gputree.kernels.cpu.threads import Task, Threaded, task_kernel
 from gputree.kernels.interface import Samples, Segments, Summary, Weighting
 from gputree.rules import (
     fixed_by_count,
@@ -46,7 +45,7 @@ def summarise(
         *(np.empty(n_nodes) for _ in range(3)),
     )
     is_fractional = samples.weighting is Weighting.FRACTIONAL
-    kernel = compiled(
+    kernel = task_kernel(
         _summarise,
         N_OUTPUTS=int(n_outputs == 1),
         WEIGHTED=samples.weighting is not Weighting.EQUAL,
@@ -54,13 +53,13 @@ def summarise(
         rounding=fixed_by_weight if is_fractional else fixed_by_count,
     )
     inputs = nodes.start, nodes.count, rows, samples.targets.reshape(-1), samples.weights
-    kernels.run(kernel, kernels.node_ranges(nodes, 2 * n_outputs), *inputs, stats.ravel(), *summary)
+    bounds, _ = kernels.tiles(nodes, 2 * n_outputs)
+    kernels.launch(kernel, bounds, *inputs, stats.ravel(), *summary)
     return summary
 
 
 def _summarise(
-    first: int,
-    last: int,
+    task: Task,
     starts: Array,
     counts: Array,
     rows: Array,
@@ -75,7 +74,7 @@ def _summarise(
 ) -> None:
     n_outputs = N_OUTPUTS or values.shape[1]
     width = n_outputs + WEIGHTED
-    for node in range(at(first), at(last)):
+    for node in range(at(task[0]), at(task[1])):
         start, stop = starts[node], starts[node] + counts[node]
         total_weight, step = stop - start, 1.0
         if WEIGHTED:
