@@ -1,11 +1,47 @@
-"""array-api-strict as a stand-in for a GPU: its arrays refuse to mix with NumPy's."""
+"""array-api-strict as a stand-in for a GPU: its arrays refuse to mix with NumPy's.
+
+with strict() as space:
+    model = DecisionTreeRegressor(device="cuda").fit(X, y)  # or OnCard(X), as a user's tensor
+"""
+
+from contextlib import ExitStack, contextmanager
+from unittest import mock
 
 import array_api_strict as xp
 import numpy as np
 
 from gputree.arrays import HOST, Space
+from gputree.kernels import cuda
 
 DEVICE = xp.Device("device1")
+ARRAY = type(xp.asarray(0))
+SCALAR_READS = "__bool__", "__int__", "__float__", "__index__"
+
+
+def strict():
+    """A context in which device="cuda" is a `StrictSpace`, which it yields."""
+    return as_the_card(StrictSpace())
+
+
+@contextmanager
+def as_the_card(space):
+    with mock.patch.object(cuda, "cuda_space", lambda device="cuda": space):
+        yield space
+
+
+class OnCard:
+    """Another library's array on a card: all that shows of it is where it lives."""
+
+    def __init__(self, values):
+        self.array = xp.asarray(values, device=DEVICE)
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+
+def download(array):
+    """A strict array, or an `OnCard`, as NumPy's."""
+    return _inside(getattr(array, "array", array)).copy()
 
 
 class StrictSpace(Space):
@@ -15,21 +51,52 @@ class StrictSpace(Space):
 
     def __init__(self):
         super().__init__(xp, DEVICE, "strict")
-        self.n_waits = 0
+        self.n_waits = 0  # downloads and scalar reads
+        self.largest_download = 0
+        self.uploads = []  # their shapes
+        self._is_active = False
 
+    @contextmanager
     def activate(self):
-        return _Strictly()
+        with ExitStack() as stack:
+            if not self._is_active:
+                flags = {"boolean_indexing": False, "data_dependent_shapes": False}
+                stack.enter_context(xp.ArrayAPIStrictFlags(**flags))
+                stack.enter_context(HOST.activate())
+                stack.enter_context(mock.patch.object(self, "_is_active", True))
+                for name in SCALAR_READS:
+                    counted = self._counted(getattr(ARRAY, name))
+                    stack.enter_context(mock.patch.object(ARRAY, name, counted))
+            yield
+
+    def _counted(self, read):
+        def counted(array):
+            self.n_waits += 1
+            return read(array)
+
+        return counted
+
+    def holds(self, value):
+        return isinstance(value, ARRAY)
+
+    def adopt(self, value):
+        return value.array
+
+    def from_host(self, array):
+        self.uploads.append(array.shape)
+        return _wrap(array.copy())
 
     def to_host(self, array):
         self.n_waits += 1
-        return _inside(array).copy()
+        self.largest_download = max(self.largest_download, array.size)
+        return download(array)
 
     def view(self, array, dtype):
-        return self.from_host(_inside(array).view(_inside(self.empty(0, dtype)).dtype))
+        return _wrap(_inside(array).view(_inside(self.empty(0, dtype)).dtype))
 
     def take(self, array, indices, axis=0):
         assert (_inside(indices) >= 0).all()
-        return self.from_host(_inside(array).take(_inside(indices), axis=axis))
+        return _wrap(_inside(array).take(_inside(indices), axis=axis))
 
     def put(self, array, index, values):
         index = tuple(map(_inside, index)) if isinstance(index, tuple) else _inside(index)
@@ -38,19 +105,11 @@ class StrictSpace(Space):
 
     def segment_max(self, keys, offset, segment):
         assert keys.dtype == xp.int64
-        return self.from_host(HOST.segment_max(_inside(keys), _inside(offset), _inside(segment)))
+        return _wrap(HOST.segment_max(_inside(keys), _inside(offset), _inside(segment)))
 
 
-class _Strictly:
-    def __enter__(self):
-        self.flags = xp.ArrayAPIStrictFlags(boolean_indexing=False, data_dependent_shapes=False)
-        self.errors = HOST.activate()
-        self.flags.__enter__()
-        self.errors.__enter__()
-
-    def __exit__(self, *error):
-        self.errors.__exit__(*error)
-        self.flags.__exit__(*error)
+def _wrap(array):
+    return xp.asarray(array, device=DEVICE)
 
 
 def _inside(value):

@@ -12,4 +12,8 @@ def make_kernels(space: Space, choice: str, n_threads: int) -> Kernels:
     """The kernel set for one call. `choice` is "auto", "portable" or "fused"."""
     if space is HOST and choice != "portable":
         return CpuKernels(n_threads)
+    if choice == "fused":  # on CUDA, "auto" waits until a real card has shown these to be right
+        from gputree.kernels.cuda.fused import CudaKernels
+
+        return CudaKernels(space)
     return PortableKernels(space)

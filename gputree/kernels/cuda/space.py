@@ -64,9 +64,9 @@ class CudaSpace(Space):
         name, capability = facts["name"].decode(), f"{facts['major']}.{facts['minor']}"
         return Card(self.name, name, capability, self.free_bytes(), facts["totalGlobalMem"])
 
-    def launch(self, kernel: Any, n_blocks: int, n_threads: int, args: tuple[Any, ...]) -> None:
+    def launch(self, kernel: Any, grid: tuple[int, int], block: int, args: tuple[Any, ...]) -> None:
         """Queue a ``cupyx.jit`` kernel."""
-        kernel((n_blocks,), (n_threads,), args)
+        kernel(grid, (block,), args)
 
     def holds(self, value: Any) -> bool:
         return isinstance(value, cupy.ndarray)

@@ -1,0 +1,197 @@
+"""Centre and scale each node's targets, and round them to integers.
+
+Each pass needs a per-node result of the one before: extremes, weight, mean, then variance. A
+thread works out its node's centre and unit for itself, which costs less than a launch would.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from gputree.arrays import MAGNITUDE_BITS, Array
+from gputree.kernels.cuda.compiler import compiled, launch
+from gputree.kernels.cuda.space import SIGN_BIT
+from gputree.kernels.cuda.warps import add_to_node, find_row, layout, raise_node, thread_index
+from gputree.kernels.interface import Kernels, Samples, Segments, Summary, Weighting
+from gputree.rules import (
+    fixed_by_count,
+    fixed_by_weight,
+    fixed_mean,
+    fixed_weight,
+    midrange,
+    normalised,
+    quarter_square,
+    restored,
+    rough_weight,
+    target_steps,
+    target_unit,
+    variance,
+    weight_unit,
+)
+
+# Replaced in each compiled copy.
+N_OUTPUTS: Any = None
+WEIGHTED: Any = None
+FRACTIONAL: Any = None
+
+
+def summarise(
+    kernels: Kernels, samples: Samples, rows: Array, nodes: Segments, stats: Array
+) -> Summary:
+    space, n_outputs, n_nodes = kernels.space, samples.targets.shape[1], nodes.n_nodes
+    is_weighted = samples.weighting is not Weighting.EQUAL
+    is_fractional = samples.weighting is Weighting.FRACTIONAL
+
+    def over_rows(kernel: Any, *args: Any) -> None:
+        launch(space, kernel, nodes.n_rows, *layout(nodes), rows, *args)
+
+    def find_extremes(values: Array) -> Array:
+        """(nodes, 2 * columns): each column's greatest value, then its least, negated."""
+        keys = space.full((n_nodes, 2 * values.shape[1]), 0, np.uint64)
+        over_rows(compiled(_extremes), values.view(np.int64), keys)
+        return space.from_ordered_bits(keys.view(np.int64) ^ SIGN_BIT)
+
+    totals = space.full((n_nodes, n_outputs + 1), 0, np.uint64)
+    step_weight = space.full(n_nodes, 1.0, np.float64)
+    if is_fractional:
+        heaviest = find_extremes(samples.weights[:, None])
+        rough_total = space.full((n_nodes, 1), 0, np.uint64)
+        over_rows(compiled(_sum_rough_weights), samples.weights, heaviest, rough_total)
+        launch(space, compiled(_weight_units), n_nodes, rough_total, heaviest, step_weight)
+    if is_weighted:
+        kernel = compiled(_round_weights, FRACTIONAL=is_fractional)
+        over_rows(kernel, samples.weights, step_weight, stats, totals, n_outputs)
+    else:
+        totals.view(np.int64)[:, n_outputs] = nodes.count
+
+    extremes = find_extremes(samples.targets)
+    sums, squares = (space.full((n_nodes, n_outputs), 0, np.uint64) for _ in range(2))
+    constants = {"N_OUTPUTS": n_outputs, "WEIGHTED": is_weighted, "FRACTIONAL": is_fractional}
+    args = samples.targets, extremes, stats, totals, sums
+    over_rows(compiled(_round_targets, **constants), *args)
+    over_rows(compiled(_sum_squares, **constants), *args, squares)
+    value = space.empty((n_nodes, n_outputs), np.float64)
+    impurity, unit = space.empty(n_nodes, np.float64), space.empty(n_nodes, np.float64)
+    results = extremes, totals, sums, squares, value, impurity, unit
+    launch(space, compiled(_describe, N_OUTPUTS=n_outputs), n_nodes, *results)
+    return Summary(totals.view(np.int64), value, impurity, unit, step_weight)
+
+
+def _extremes(
+    node_of: Array, start: Array, offset: Array, rows: Array, value_bits: Array, keys: Array
+) -> None:
+    node, position, reach, leads = find_row(node_of, start, offset)
+    for column in range(np.int64(value_bits.shape[1])):
+        bits = value_bits[rows[position], column]
+        key = bits ^ ((bits >> 63) & MAGNITUDE_BITS)
+        raise_node(keys, node, 2 * column, key, reach, leads)
+        raise_node(keys, node, 2 * column + 1, -1 - key, reach, leads)
+
+
+def _sum_rough_weights(
+    node_of: Array, start: Array, offset: Array,
+    rows: Array, weights: Array, heaviest: Array, rough_total: Array,
+) -> None:  # fmt: skip
+    node, position, reach, leads = find_row(node_of, start, offset)
+    rough = rough_weight(weights[rows[position]], heaviest[node, 0])
+    add_to_node(rough_total, node, 0, rough, reach, leads)
+
+
+def _weight_units(rough_total: Array, heaviest: Array, step_weight: Array) -> None:
+    node = thread_index()
+    if node < len(step_weight):
+        step_weight[node] = weight_unit(np.int64(rough_total[node, 0]), heaviest[node, 0])
+
+
+def _round_weights(
+    node_of: Array, start: Array, offset: Array,
+    rows: Array, weights: Array, step_weight: Array, stats: Array, totals: Array, channel: int,
+) -> None:  # fmt: skip
+    node, position, reach, leads = find_row(node_of, start, offset)
+    if FRACTIONAL:
+        weight = fixed_weight(weights[rows[position]], step_weight[node])
+    else:
+        weight = np.int64(weights[rows[position]])
+    if reach >= 0:
+        stats[position, channel] = weight
+    add_to_node(totals, node, channel, weight, reach, leads)
+
+
+def _scale(extremes: Array, node: Any, output: Any) -> Any:
+    """An output's centre and unit in a node."""
+    low, high = -extremes[node, 2 * output + 1], extremes[node, 2 * output]
+    return midrange(low, high), target_unit(low, high)
+
+
+def _shared_unit(extremes: Array, node: Any) -> Any:
+    widest = 0.0
+    for output in range(N_OUTPUTS):
+        _centre, unit = _scale(extremes, node, output)
+        widest = max(widest, unit)
+    return widest
+
+
+def _rounded(value: Any, steps: Any, stats: Array, position: Any) -> Any:
+    weight = 1
+    if WEIGHTED:
+        weight = stats[position, N_OUTPUTS]
+    if FRACTIONAL:
+        return fixed_by_weight(value, steps, weight)
+    else:
+        return fixed_by_count(value, steps, weight)
+
+
+def _round_targets(
+    node_of: Array, start: Array, offset: Array,
+    rows: Array, targets: Array, extremes: Array, stats: Array, totals: Array, sums: Array,
+) -> None:  # fmt: skip
+    """`sums` are on each output's own scale, for values; `totals` share one, so that gains add."""
+    node, position, reach, leads = find_row(node_of, start, offset)
+    steps = target_steps(np.int64(totals[node, N_OUTPUTS]))
+    shared_unit = _shared_unit(extremes, node)
+    for output in range(N_OUTPUTS):
+        centre, unit = _scale(extremes, node, output)
+        target = targets[rows[position], output]
+        fixed = _rounded(normalised(target, centre, unit), steps, stats, position)
+        add_to_node(sums, node, output, fixed, reach, leads)
+        if N_OUTPUTS > 1:
+            fixed = _rounded(normalised(target, centre, shared_unit), steps, stats, position)
+        add_to_node(totals, node, output, fixed, reach, leads)
+        if reach >= 0:
+            stats[position, output] = fixed
+
+
+def _sum_squares(
+    node_of: Array, start: Array, offset: Array,
+    rows: Array, targets: Array, extremes: Array, stats: Array, totals: Array, sums: Array,
+    squares: Array,
+) -> None:  # fmt: skip
+    node, position, reach, leads = find_row(node_of, start, offset)
+    total_weight = np.int64(totals[node, N_OUTPUTS])
+    steps = target_steps(total_weight)
+    for output in range(N_OUTPUTS):
+        centre, unit = _scale(extremes, node, output)
+        mean = fixed_mean(np.int64(sums[node, output]), total_weight, steps)
+        square = quarter_square(normalised(targets[rows[position], output], centre, unit), mean)
+        add_to_node(squares, node, output, _rounded(square, steps, stats, position), reach, leads)
+
+
+def _describe(
+    extremes: Array, totals: Array, sums: Array, squares: Array,
+    value: Array, impurity: Array, widest_unit: Array,
+) -> None:  # fmt: skip
+    node = thread_index()
+    if node >= len(impurity):
+        return
+    total_weight = np.int64(totals[node, N_OUTPUTS])
+    steps = target_steps(total_weight)
+    spread = 0.0
+    is_pure = True
+    for output in range(N_OUTPUTS):
+        centre, unit = _scale(extremes, node, output)
+        mean = fixed_mean(np.int64(sums[node, output]), total_weight, steps)
+        value[node, output] = restored(mean, centre, unit)
+        spread += variance(fixed_mean(np.int64(squares[node, output]), total_weight, steps), unit)
+        is_pure = is_pure & (extremes[node, 2 * output] == -extremes[node, 2 * output + 1])
+    impurity[node] = spread
+    widest_unit[node] = 0.0 if is_pure else _shared_unit(extremes, node)
