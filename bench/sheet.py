@@ -23,11 +23,12 @@ WARM_UP_ROWS = 50_000
 
 @dataclass(frozen=True)
 class Entry:
-    """A contender's timings, and the held-out loss of the model that they belong to."""
+    """A contender's timings, and the held-out loss and score of the model that they belong to."""
 
     name: str
     timer: Timer
     loss: float | None = None
+    score: float | None = None
 
     @property
     def seconds(self) -> float:
@@ -109,7 +110,7 @@ class Sheet:
             contender.fit(data.head(WARM_UP_ROWS if contender.compiles else LEAST_ROWS))
         timers = self.race([partial(contender.fit, data) for contender, data in jobs], threads)
         return {
-            c.name: Entry(c.name, timer, data.loss(c.predict_held_out(timer.result, data)))
+            c.name: Entry(c.name, timer, *_judge(c, timer.result, data))
             for (c, data), timer in zip(jobs, timers, strict=True)
         }
 
@@ -123,15 +124,15 @@ class Sheet:
     ) -> Callable[..., Mapping[str, Entry]]:
         """Fit once. The function that this returns times predictions on an X side by side."""
         models = [(contender, contender.fit(data)) for contender in self.usable(contenders)]
-        losses = [data.loss(c.predict_held_out(model, data)) for c, model in models]
+        qualities = [_judge(c, model, data) for c, model in models]
 
         def predict(X: object) -> Mapping[str, Entry]:
             for contender, model in models:
                 contender.predict(model, data.X_test[:1])  # one row may have code of its own
             timers = self.race([partial(c.predict, model, X) for c, model in models])
             return {
-                c.name: Entry(c.name, timer, loss)
-                for (c, _), timer, loss in zip(models, timers, losses, strict=True)
+                c.name: Entry(c.name, timer, *quality)
+                for (c, _), timer, quality in zip(models, timers, qualities, strict=True)
             }
 
         return predict
@@ -157,6 +158,11 @@ class Sheet:
             self.note(f"A trial at {self.options.scale:g} of the rows named: no result counts.")
         self.note(f"Threads: {self.threads}, unless a row says otherwise. Times are medians.")
         print("", *self._notes, format_machine(describe_machine()), sep="\n")
+
+
+def _judge(contender: Contender, model: object, data: Dataset) -> tuple[float, float]:
+    predicted = contender.predict_held_out(model, data)
+    return data.loss(predicted), data.score(predicted)
 
 
 def verdict(is_met: bool) -> str:

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bench.tree_real import partings
 from gputree import DecisionTreeRegressor
 from gputree.arrays import HostSpace
 from gputree.cli import main
 from gputree.cli.bench import options, timing
 from gputree.cli.bench.contenders import Boosting, Contender, ours, sklearn_tree
-from gputree.cli.bench.data import friedman
+from gputree.cli.bench.data import Dataset, friedman
 from gputree.cli.bench.measure import count_steps, fingerprint, line_up, measure
 from gputree.cli.bench.output import format_results
 from gputree.cli.bench.suites import SUITES, Job
@@ -170,6 +171,24 @@ def test_loss_takes_either_form_of_two_probabilities():
     for predicted in (second, np.column_stack([1 - second, second])):
         assert data.loss(predicted) == pytest.approx(-np.log(0.8))
         assert data.score(predicted) == 1
+
+
+def test_partings_tell_ties_from_worse_splits():
+    y = np.array([0.0, 1.0, 1.0, 0.0, 5.0, 5.0])
+    X = np.arange(6.0)[:, None]
+    best, held_back = (
+        DecisionTreeRegressor(max_depth=1, min_samples_leaf=n).fit(X, y).tree_ for n in (1, 3)
+    )
+    data = Dataset(X, y, X, y)
+    assert partings(best, best, data) == (0, 0, 0)
+    assert partings(best, held_back, data) == (0, 1, 0)
+    assert partings(held_back, best, data) == (0, 0, 1)
+    X = np.arange(4.0)[:, None]
+    first, last = (
+        DecisionTreeRegressor(max_depth=1).fit(X, y).tree_ for y in ([1, 0, 0, 0], [0, 0, 0, 1])
+    )
+    y = np.array([1.0, 0.0, 0.0, 1.0])
+    assert partings(first, last, Dataset(X, y, X, y)) == (1, 0, 0)
 
 
 @pytest.mark.parametrize(
