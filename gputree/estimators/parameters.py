@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -38,8 +39,13 @@ def is_whole(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
+def _is_finite(value: Any) -> bool:
+    """As a float: a Python integer may be too large to become one."""
+    return abs(value) <= sys.float_info.max if isinstance(value, int) else math.isfinite(value)
+
+
 NONE = Form("None", lambda v: v is None)
-NON_NEGATIVE = number("a finite number of at least 0", lambda v: 0 <= v < math.inf)
+NON_NEGATIVE = number("a finite number of at least 0", lambda v: v >= 0 and _is_finite(v))
 FRACTION = number("a float in (0, 1]", lambda v: not is_whole(v) and 0 < v <= 1)
 
 FORMS: dict[str, tuple[Form, ...]] = {
