@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bench.sheet import WARM_UP_ROWS
 from gputree.cli.bench.contenders import Contender
 from gputree.cli.bench.data import Dataset
 
-WARM_UP_ROWS = 2_000
+START_ROWS = 2_000
+"""The child's first fit loads the libraries. A larger one would leave freed memory behind."""
 
 
 class Peak(NamedTuple):
@@ -24,6 +26,8 @@ class Peak(NamedTuple):
 
 
 def peak_memory(contender: Contender, data: Dataset) -> Peak:
+    if contender.compiles:  # fill the cache on disk, so that the child runs no compiler
+        contender.fit(data.head(WARM_UP_ROWS))
     # The child reads the data from files. Making it there would leave a peak of its own, and
     # freed memory for the fit to reuse unseen.
     with (
@@ -38,7 +42,7 @@ def peak_memory(contender: Contender, data: Dataset) -> Peak:
 def _fit(path: str, parameters: Mapping[str, Any], folder: Path) -> Peak:
     X, y = np.load(folder / "X.npy"), np.load(folder / "y.npy")
     estimator = pkgutil.resolve_name(path)
-    estimator(**parameters).fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
+    estimator(**parameters).fit(X[:START_ROWS], y[:START_ROWS])
     before = _status("VmRSS")
     model = estimator(**parameters).fit(X, y)
     return Peak(_status("VmHWM") - before, len(pickle.dumps(model)))

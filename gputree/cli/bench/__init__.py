@@ -17,9 +17,8 @@ from gputree.cli.bench.suites import SUITES, Job
 from gputree.estimators.placement import count_threads
 from gputree.kernels import cuda
 
-STANDARD = {"rows": 200_000, "features": 20, "depth": 10, "trees": 20, "patience": 3.0}
-QUICK = {"rows": 20_000, "features": 10, "depth": 6, "trees": 5, "patience": 0.15}
-REPEATS = 3
+STANDARD = {"rows": 200_000, "features": 20, "depth": 10, "trees": 20, "repeats": 3, "patience": 3}
+QUICK = {"rows": 10_000, "features": 10, "depth": 6, "trees": 5, "repeats": 2, "patience": 0.1}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
     sizes: dict[str, Any] = {
         name: getattr(arguments, name, value) for name, value in preset.items()
     }
-    job = Job(threads=count_threads(None), repeats=REPEATS, **sizes)
+    job = Job(threads=count_threads(None), **sizes)
     cards, problems = cuda.survey()
     print(f"{format_job(job)}. The data is Friedman #1, in float32.")
     for card in cards:
