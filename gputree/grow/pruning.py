@@ -22,6 +22,8 @@ class Block(NamedTuple):
 def prune(tree: Tree, alpha: float) -> Tree:
     if alpha == 0:
         return tree
+    # Blocks are found split by split, so first drop the subtrees in which no gain comes near.
+    tree = tree.keeping(_in_user_units(tree, _greatest_gains(tree)) >= alpha / 2)
     return tree.keeping(_in_user_units(tree, _blocks(tree)[0]) > alpha)
 
 
@@ -37,6 +39,14 @@ def pruning_path(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
 def _in_user_units(tree: Tree, gains: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore", under="ignore"):
         return gains * tree.gain_unit * tree.gain_unit
+
+
+def _greatest_gains(tree: Tree) -> np.ndarray:
+    """The greatest gain at or below each split."""
+    greatest = tree.per_node(tree.splits.gain, 0.0, np.float64)
+    for parents, level in reversed(list(tree.levels())):
+        np.maximum.at(greatest, parents, greatest[level].copy())
+    return greatest[tree.split_nodes]
 
 
 def _blocks(tree: Tree) -> tuple[np.ndarray, list[Block]]:
