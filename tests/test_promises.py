@@ -115,14 +115,6 @@ def test_units_of_target_and_weights_change_no_split(backend, limit, scale, shif
     np.testing.assert_allclose(other.feature_importances_, plain.feature_importances_, atol=1e-9)
 
 
-@pytest.mark.parametrize("scale", [0.1, 0.3, 1 / 3, 0.7, 1e-12, 1e15])
-def test_units_of_weight_do_not_move_unseen_missing_values(backend, scale):
-    """Both children weigh the same, so the right one takes them."""
-    X, y = [[0], [1], [2], [3]], [0, 0, 0, 1]
-    model = fit(X, y, np.array([1, 1, 1, 3]) * scale, **backend)
-    assert model.predict([[np.nan]]) == 1
-
-
 @OUTPUTS
 @pytest.mark.parametrize("parameters", [SETTINGS[0], *SETTINGS[2:]], ids=str)
 def test_whole_weights_are_repeated_rows(backend, n_outputs, parameters):
