@@ -18,9 +18,12 @@ ARRAY = type(xp.asarray(0))
 SCALAR_READS = "__bool__", "__int__", "__float__", "__index__"
 
 
+@contextmanager
 def strict():
     """A context in which device="cuda" is a `StrictSpace`, which it yields."""
-    return as_the_card(StrictSpace())
+    on_card = mock.patch.object(ARRAY, "__dlpack_device__", OnCard.__dlpack_device__)
+    with on_card, as_the_card(StrictSpace()) as space:
+        yield space
 
 
 @contextmanager
@@ -40,8 +43,7 @@ class OnCard:
 
 
 def download(array):
-    """A strict array, or an `OnCard`, as NumPy's."""
-    return _inside(getattr(array, "array", array)).copy()
+    return _inside(array).copy()
 
 
 class StrictSpace(Space):
@@ -80,7 +82,7 @@ class StrictSpace(Space):
         return isinstance(value, ARRAY)
 
     def adopt(self, value):
-        return value.array
+        return value if self.holds(value) else value.array
 
     def from_host(self, array):
         self.uploads.append(array.shape)

@@ -37,7 +37,10 @@ def move(array: Array, home: Space, space: Space) -> Array:
         return array
     if home is HOST:
         return space.from_host(array)
-    return home.to_host(array) if space is HOST else space.from_card(array)
+    if space is HOST:
+        return home.to_host(array)
+    home.synchronize()  # the copy is queued on the other card's stream
+    return space.from_card(array)
 
 
 def space_to_fit(device: str, homes: list[Space], shape: tuple[int, int]) -> Space:

@@ -1,7 +1,7 @@
 """Centre and scale each node's targets, and round them to integers.
 
-Each pass needs a per-node result of the one before: extremes, weight, mean, then variance. A
-thread works out its node's centre and unit for itself, which costs less than a launch would.
+Each pass over the rows needs a per-node result of the one before: weight, extremes, mean, then
+variance. Centres pass through memory, or the compiler would fuse their halving into a subtraction.
 """
 
 from typing import Any
@@ -64,17 +64,18 @@ def summarise(
     else:
         totals.view(np.int64)[:, n_outputs] = nodes.count
 
+    centres, units, value = (space.empty((n_nodes, n_outputs), np.float64) for _ in range(3))
+    impurity, widest_unit = (space.empty(n_nodes, np.float64) for _ in range(2))
     extremes = find_extremes(samples.targets)
+    launch(space, compiled(_scales), n_nodes, extremes, centres, units, widest_unit)
     sums, squares = (space.full((n_nodes, n_outputs), 0, np.uint64) for _ in range(2))
     constants = {"N_OUTPUTS": n_outputs, "WEIGHTED": is_weighted, "FRACTIONAL": is_fractional}
-    args = samples.targets, extremes, stats, totals, sums
-    over_rows(compiled(_round_targets, **constants), *args)
-    over_rows(compiled(_sum_squares, **constants), *args, squares)
-    value = space.empty((n_nodes, n_outputs), np.float64)
-    impurity, unit = space.empty(n_nodes, np.float64), space.empty(n_nodes, np.float64)
-    results = extremes, totals, sums, squares, value, impurity, unit
-    launch(space, compiled(_describe, N_OUTPUTS=n_outputs), n_nodes, *results)
-    return Summary(totals.view(np.int64), value, impurity, unit, step_weight)
+    per_node = centres, units, totals, sums
+    over_rows(compiled(_round_targets, **constants), samples.targets, stats, *per_node, widest_unit)
+    over_rows(compiled(_sum_squares, **constants), samples.targets, stats, *per_node, squares)
+    describe = compiled(_describe, N_OUTPUTS=n_outputs)
+    launch(space, describe, n_nodes, *per_node, squares, value, impurity)
+    return Summary(totals.view(np.int64), value, impurity, widest_unit, step_weight)
 
 
 def _extremes(
@@ -117,18 +118,19 @@ def _round_weights(
     add_to_node(totals, node, channel, weight, reach, leads)
 
 
-def _scale(extremes: Array, node: Any, output: Any) -> Any:
-    """An output's centre and unit in a node."""
-    low, high = -extremes[node, 2 * output + 1], extremes[node, 2 * output]
-    return midrange(low, high), target_unit(low, high)
-
-
-def _shared_unit(extremes: Array, node: Any) -> Any:
+def _scales(extremes: Array, centres: Array, units: Array, widest_unit: Array) -> None:
+    node = thread_index()
+    if node >= len(widest_unit):
+        return
     widest = 0.0
-    for output in range(N_OUTPUTS):
-        _centre, unit = _scale(extremes, node, output)
-        widest = max(widest, unit)
-    return widest
+    is_pure = True
+    for output in range(np.int64(units.shape[1])):
+        low, high = -extremes[node, 2 * output + 1], extremes[node, 2 * output]
+        centres[node, output] = midrange(low, high)
+        units[node, output] = target_unit(low, high)
+        widest = max(widest, units[node, output])
+        is_pure = is_pure & (low == high)
+    widest_unit[node] = 0.0 if is_pure else widest
 
 
 def _rounded(value: Any, steps: Any, stats: Array, position: Any) -> Any:
@@ -142,19 +144,19 @@ def _rounded(value: Any, steps: Any, stats: Array, position: Any) -> Any:
 
 
 def _round_targets(
-    node_of: Array, start: Array, offset: Array,
-    rows: Array, targets: Array, extremes: Array, stats: Array, totals: Array, sums: Array,
+    node_of: Array, start: Array, offset: Array, rows: Array, targets: Array, stats: Array,
+    centres: Array, units: Array, totals: Array, sums: Array, widest_unit: Array,
 ) -> None:  # fmt: skip
     """`sums` are on each output's own scale, for values; `totals` share one, so that gains add."""
     node, position, reach, leads = find_row(node_of, start, offset)
     steps = target_steps(np.int64(totals[node, N_OUTPUTS]))
-    shared_unit = _shared_unit(extremes, node)
     for output in range(N_OUTPUTS):
-        centre, unit = _scale(extremes, node, output)
         target = targets[rows[position], output]
+        centre, unit = centres[node, output], units[node, output]
         fixed = _rounded(normalised(target, centre, unit), steps, stats, position)
         add_to_node(sums, node, output, fixed, reach, leads)
         if N_OUTPUTS > 1:
+            shared_unit = max(unit, widest_unit[node])  # which is 0 in a pure node
             fixed = _rounded(normalised(target, centre, shared_unit), steps, stats, position)
         add_to_node(totals, node, output, fixed, reach, leads)
         if reach >= 0:
@@ -162,23 +164,23 @@ def _round_targets(
 
 
 def _sum_squares(
-    node_of: Array, start: Array, offset: Array,
-    rows: Array, targets: Array, extremes: Array, stats: Array, totals: Array, sums: Array,
-    squares: Array,
+    node_of: Array, start: Array, offset: Array, rows: Array, targets: Array, stats: Array,
+    centres: Array, units: Array, totals: Array, sums: Array, squares: Array,
 ) -> None:  # fmt: skip
     node, position, reach, leads = find_row(node_of, start, offset)
     total_weight = np.int64(totals[node, N_OUTPUTS])
     steps = target_steps(total_weight)
     for output in range(N_OUTPUTS):
-        centre, unit = _scale(extremes, node, output)
+        target = targets[rows[position], output]
+        value = normalised(target, centres[node, output], units[node, output])
         mean = fixed_mean(np.int64(sums[node, output]), total_weight, steps)
-        square = quarter_square(normalised(targets[rows[position], output], centre, unit), mean)
-        add_to_node(squares, node, output, _rounded(square, steps, stats, position), reach, leads)
+        square = _rounded(quarter_square(value, mean), steps, stats, position)
+        add_to_node(squares, node, output, square, reach, leads)
 
 
 def _describe(
-    extremes: Array, totals: Array, sums: Array, squares: Array,
-    value: Array, impurity: Array, widest_unit: Array,
+    centres: Array, units: Array, totals: Array, sums: Array, squares: Array,
+    value: Array, impurity: Array,
 ) -> None:  # fmt: skip
     node = thread_index()
     if node >= len(impurity):
@@ -186,12 +188,9 @@ def _describe(
     total_weight = np.int64(totals[node, N_OUTPUTS])
     steps = target_steps(total_weight)
     spread = 0.0
-    is_pure = True
     for output in range(N_OUTPUTS):
-        centre, unit = _scale(extremes, node, output)
+        unit = units[node, output]
         mean = fixed_mean(np.int64(sums[node, output]), total_weight, steps)
-        value[node, output] = restored(mean, centre, unit)
+        value[node, output] = restored(mean, centres[node, output], unit)
         spread += variance(fixed_mean(np.int64(squares[node, output]), total_weight, steps), unit)
-        is_pure = is_pure & (extremes[node, 2 * output] == -extremes[node, 2 * output + 1])
     impurity[node] = spread
-    widest_unit[node] = 0.0 if is_pure else _shared_unit(extremes, node)

@@ -1,0 +1,81 @@
+"""Whole fits that every stand-in for a GPU, and a real one, must reproduce bit for bit.
+
+A case added here runs on the strict namespace, the emulator and a card, and the kernels that it
+launches are compiled offline.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from gputree import DecisionTreeRegressor
+from tests.equality import assert_same_bits, assert_same_tree
+
+
+class Case(NamedTuple):
+    model: Any
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray | None = None
+
+    def fit(self, **parameters):
+        return clone(self.model).set_params(**parameters).fit(self.X, self.y, self.weights)
+
+    def check(self, **parameters):
+        """Fit and predict with these parameters, and compare with the CPU."""
+        model, expected = self.fit(**parameters), self.fit(device="cpu", kernels="portable")
+        assert model.device_ != "cpu"
+        for member, expected_member in zip(_members(model), _members(expected), strict=True):
+            assert_same_tree(member, expected_member)
+        for X in self.X, self.X[::-1, ::-1], self.X[:1], self.X[:0]:
+            assert_same_bits(model.predict(X), expected.predict(X))
+        return model
+
+
+def _members(model):
+    return np.ravel(np.array(getattr(model, "estimators_", [model]), object))
+
+
+def table(n_rows, n_features=4, dtype=np.float32, missing=0.0):
+    """Column 1 has few values, and column 2 mirrors column 0, so that cuts tie."""
+    random = np.random.default_rng(n_rows)
+    X = random.normal(size=(n_rows, n_features)).astype(dtype)
+    X[:, 1], X[:, 2] = X[:, 1].round(), -X[:, 0]
+    y = X[:, 0] * X[:, 1] + X[:, -1] + random.normal(size=n_rows)
+    X[random.random(X.shape) < missing] = np.nan
+    return X, y
+
+
+def _cases():
+    tree, random = DecisionTreeRegressor, np.random.default_rng(0)
+    yield "down to single rows", Case(tree(), *table(600))
+    yield "nodes of many blocks", Case(tree(max_depth=3), *table(4200, 3))
+    yield "whole blocks of rows", Case(tree(max_depth=4), *table(512))
+    yield "one row", Case(tree(), *table(1))
+    yield "short and wide", Case(tree(max_depth=4), *table(60, 40))
+
+    X, y = table(400, missing=0.2)
+    X[:, 1] = np.where(y > 1, np.nan, 0)
+    yield "missing values", Case(tree(min_samples_leaf=3), X, y)
+    yield "best first", Case(tree(max_leaf_nodes=12, min_impurity_decrease=1e-3), X, y)
+    yield "whole weights", Case(tree(max_depth=6), X, y, random.poisson(1, 400))
+    model = tree(max_depth=6, min_weight_fraction_leaf=0.02)
+    outputs = np.c_[y, 1e-9 * y**2, np.ones(400)]
+    yield "outputs and fractional weights", Case(model, X, outputs, random.random(400) ** 8)
+
+    X, y = table(300, 9, missing=0.1)
+    X[:, 3:8] = 1
+    yield "drawn features", Case(tree(max_features=2, random_state=0), X, y)
+    X, y = table(300, dtype=np.float64)
+    yield "float64 by column", Case(tree(max_depth=6), np.asfortranarray(1 + X * 1e-12), y)
+
+    X, y = table(200)
+    yield "huge targets", Case(tree(max_depth=5), X, y * 1e170)
+    yield "subnormal targets", Case(tree(max_depth=5), X, y.round() * 5e-324)
+    X = X * np.float32(1e-43)
+    X[:6, 0] = -0.0, 0.0, np.inf, -np.inf, np.nan, -np.nan
+    yield "subnormal features", Case(tree(), X, y)
+
+
+CASES = dict(_cases())

@@ -1,0 +1,167 @@
+"""Choosing a device, and what is said when there is none. CuPy's runtime is mocked."""
+
+import pickle
+import subprocess
+import sys
+import weakref
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import cupy
+import pytest
+
+from gputree import DecisionTreeRegressor
+from gputree.cli import main
+from gputree.estimators import placement
+from gputree.kernels import cuda
+from gputree.kernels.cuda import devices
+from gputree.kernels.cuda.space import CudaSpace
+from tests.cuda.cases import table
+from tests.cuda.emulator import EmulatedSpace, emulated
+from tests.strict import as_the_card
+
+X, Y = table(200)
+MIB = 1 << 20
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    """Sets what the driver reports."""
+
+    def configure(driver, n_cards, current=0):
+        def count():
+            if n_cards == 0:
+                raise cupy.cuda.runtime.CUDARuntimeError(100)
+            return n_cards
+
+        facts = {"name": b"Mock", "major": 9, "minor": 0, "totalGlobalMem": 8 << 30}
+        monkeypatch.setattr(cupy.cuda.runtime, "getDeviceCount", count)
+        monkeypatch.setattr(cupy.cuda.runtime, "driverGetVersion", lambda: driver)
+        monkeypatch.setattr(cupy.cuda.runtime, "getDevice", lambda: current)
+        monkeypatch.setattr(cupy.cuda.runtime, "getDeviceProperties", lambda index: facts)
+        monkeypatch.setattr(CudaSpace, "activate", lambda self: nullcontext())
+        monkeypatch.setattr(CudaSpace, "free_bytes", lambda self: 6 << 30)
+        monkeypatch.setattr(CudaSpace, "arange", probe)
+        monkeypatch.setattr(CudaSpace, "to_host", lambda self, array: array)
+
+    def probe(space, stop):
+        if space.name == "cuda:2":
+            raise RuntimeError("cudaErrorDevicesUnavailable")
+
+    for name in "_count_cards", "_open":
+        monkeypatch.setattr(devices, name, getattr(devices, name).__wrapped__)
+    return configure
+
+
+@pytest.mark.parametrize(
+    ("driver", "n_cards", "device", "message"),
+    [
+        (0, 0, "cuda", "No NVIDIA driver"),
+        (12090, 0, "cuda", "offers no card.*CUDA_VISIBLE_DEVICES"),
+        (12090, 2, "cuda:5", "'cuda:5'.*only cuda:0, cuda:1"),
+        (12090, 3, "cuda:2", "cannot run a kernel.*cudaErrorDevicesUnavailable"),
+    ],
+)
+def test_cuda_never_falls_back(machine, driver, n_cards, device, message):
+    machine(driver, n_cards)
+    with pytest.raises(RuntimeError, match=message):
+        DecisionTreeRegressor(device=device).fit(X, Y)
+
+
+def test_a_missing_or_old_cupy_names_the_extras(machine, monkeypatch):
+    monkeypatch.setattr(cupy, "__version__", "13.6.0")
+    with pytest.raises(RuntimeError, match=r"13\.6\.0 is too old.*cuda12.*cuda13"):
+        cuda.cuda_space()
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    with pytest.raises(RuntimeError, match=r"CuPy is not installed.*cuda12.*cuda13"):
+        cuda.cuda_space()
+
+
+def test_cuda_is_the_current_card(machine):
+    machine(12090, 2, current=1)
+    assert (cuda.cuda_space("cuda").name, cuda.cuda_space("cuda:0").name) == ("cuda:1", "cuda:0")
+
+
+def test_the_command_lists_cards_and_problems(machine, capsys):
+    machine(12090, 3)
+    assert main(["devices"]) == 0
+    cpu, _, second, third = capsys.readouterr().out.splitlines()
+    assert cpu.startswith("cpu ")
+    assert second == "cuda:1  Mock, compute capability 9.0, 6.0 of 8.0 GiB free"
+    assert "unusable" in third and "cuda:2" in third
+
+
+@pytest.mark.parametrize(
+    ("least_cells", "free", "chosen"),
+    [(X.size, MIB, "emulated"), (X.size + 1, MIB, "cpu"), (X.size, X.nbytes, "cpu")],
+)
+def test_auto_takes_a_card_for_a_large_job_that_fits(least_cells, free, chosen, monkeypatch):
+    monkeypatch.setattr(placement, "GPU_JOB_CELLS", least_cells)
+    with emulated() as space:
+        space.free_bytes = lambda: free
+        assert DecisionTreeRegressor(max_depth=1).fit(X, Y).device_ == chosen
+
+
+def test_auto_takes_the_cpu_if_no_card_works(machine, monkeypatch):
+    machine(0, 0)
+    monkeypatch.setattr(placement, "GPU_JOB_CELLS", 0)
+    assert DecisionTreeRegressor(max_depth=1).fit(X, Y).device_ == "cpu"
+
+
+class CrampedSpace(EmulatedSpace):
+    """Each upload or `empty` takes 1 MiB until it is dropped, and the fifth fails."""
+
+    call = CudaSpace.call
+
+    def __init__(self):
+        super().__init__()
+        self.arrays = []
+
+    def used_bytes(self):
+        return MIB * sum(array() is not None for array in self.arrays)
+
+    def free_bytes(self):
+        return 4 * MIB - self.used_bytes()
+
+    def from_host(self, array):
+        return self._allocated(super().from_host(array))
+
+    def empty(self, shape, dtype):
+        return self._allocated(super().empty(shape, dtype))
+
+    def _allocated(self, array):
+        if self.free_bytes() == 0:
+            raise cupy.cuda.memory.OutOfMemoryError(MIB, self.used_bytes(), 0)
+        self.arrays.append(weakref.ref(array))
+        return array
+
+
+def test_running_out_of_memory_gives_amounts_and_keeps_nothing(monkeypatch):
+    space, released = CrampedSpace(), []
+    pool = SimpleNamespace(used_bytes=space.used_bytes, free_all_blocks=lambda: released.append(1))
+    monkeypatch.setattr(cupy, "get_default_memory_pool", lambda: pool)
+    model = DecisionTreeRegressor(max_depth=2).fit(X, Y)
+    fitted = model.tree_
+    with as_the_card(space), pytest.raises(MemoryError) as caught:
+        model.set_params(device="cuda").fit(X, Y)
+    assert "at least 5.0 MiB, and 4.0 MiB are free" in str(caught.value)
+    assert space.used_bytes() == 0 and released  # while the user still holds the error
+    assert model.tree_ is fitted
+
+
+WITHOUT_CUPY = """
+import pickle, sys
+import gputree, gputree.cli
+model, X, y, expected = pickle.load(sys.stdin.buffer)
+gputree.DecisionTreeRegressor(kernels="portable").fit(X, y).predict(X)
+assert not {"cupy", "cupyx"} & set(sys.modules)
+sys.modules["cupy"] = None
+assert model.device == "cuda" and (model.predict(X) == expected).all()
+"""
+
+
+def test_the_cpu_needs_no_cupy_even_for_a_model_from_a_gpu():
+    with emulated():
+        model = DecisionTreeRegressor(device="cuda", kernels="portable").fit(X, Y)
+        state = pickle.dumps((model, X, Y, model.predict(X)))
+    subprocess.run([sys.executable, "-c", WITHOUT_CUPY], input=state, check=True)
