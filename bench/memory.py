@@ -16,7 +16,7 @@ from bench.sheet import WARM_UP_ROWS
 from gputree.cli.bench.contenders import Contender
 from gputree.cli.bench.data import Dataset
 
-START_ROWS = 2_000
+START_ROWS = 200
 """The child's first fit loads the libraries. A larger one would leave freed memory behind."""
 
 
