@@ -34,28 +34,29 @@ class Space:
         self.device = device
         self.name = name
 
+    def bind(self, rule: Callable[..., Any], **names: Any) -> Callable[..., Any]:
+        """Array code for a function that is written like those in `gputree.rules`."""
+        return Binder(self._primitives | names).bind(rule)
+
     @cached_property
-    def binder(self) -> Binder:
-        """Makes array code of any function that is written like those in `gputree.rules`."""
-        xp = self.xp
-        return Binder(
-            {
-                "where": xp.where,
-                "maximum": xp.maximum,
-                "rint": xp.round,
-                "float64": lambda x: self.cast(x, xp.float64),
-                "int64": lambda x: self.cast(x, xp.int64),
-                "power_of_two": lambda x: self.view(
-                    self.view(x, xp.int64) & EXPONENT_BITS, xp.float64
-                ),
-            }
-        )
+    def _primitives(self) -> dict[str, Any]:
+        xp, view = self.xp, self.view
+        return {
+            "where": xp.where,
+            "maximum": xp.maximum,
+            "rint": xp.round,
+            "float64": lambda x: float(x) if isinstance(x, int) else self.cast(x, xp.float64),
+            "int64": lambda x: self.cast(x, xp.int64),
+            "power_of_two": lambda x: view(view(x, xp.int64) & EXPONENT_BITS, xp.float64),
+            "float_bits": lambda x: view(x, xp.int64),
+            "bits_float": lambda x: view(x, xp.float64),
+        }
 
     @cached_property
     def rules(self) -> Any:
         """`gputree.rules`, for this space's arrays."""
         functions = {k: v for k, v in vars(rules).items() if isinstance(v, FunctionType)}
-        return SimpleNamespace(**{k: self.binder.bind(v) for k, v in functions.items()})
+        return SimpleNamespace(**{k: self.bind(v) for k, v in functions.items()})
 
     def activate(self) -> AbstractContextManager[Any]:
         """The context to compute in. Cuts that are masked out later may divide by zero."""

@@ -17,6 +17,8 @@ rint: Any = None
 float64: Any = None
 int64: Any = None
 power_of_two: Any = None  # the largest power of two that is at most a positive, normal float
+float_bits: Any = None  # a float64 read as int64
+bits_float: Any = None  # and back
 
 NO_CUT = -1.0
 """The gain of a node that has no allowed cut. Real gains are never negative."""
@@ -118,6 +120,17 @@ def allowed(
     enough_rows = (n_left >= min_rows) & (n_right >= min_rows)
     return (
         enough_rows & (float64(weight_left) >= min_weight) & (float64(weight_right) >= min_weight)
+    )
+
+
+def keeps_direction(
+    direction: Any, weight_left: Any, weight_right: Any, sum_left: Any, sum_right: Any
+) -> Any:
+    """Whether the means rise (`direction` 1) or fall (-1) from left to right. 0 asks neither."""
+    left = float64(sum_left) / float64(weight_left)
+    right = float64(sum_right) / float64(weight_right)
+    return (
+        (direction == 0) | ((direction > 0) & (left < right)) | ((direction < 0) & (left > right))
     )
 
 

@@ -6,21 +6,33 @@ from gputree.kernels.interface import MISSING_ITEM, Cuts, Neighbours, Search, Se
 
 
 class SortedColumns:
-    def __init__(self, kernels: Kernels, X: Array, rows: Array) -> None:
-        self.kernels, self.X = kernels, X
-        self.items = kernels.sort_columns(X, rows)
-        space = kernels.space
-        self.may_miss = bool(space.to_host(space.xp.any(self.items[:, -1] >= MISSING_ITEM)))
+    """`items` come from `Kernels.sort_columns` of `X`, and are used up."""
 
-    def draw_features(self, nodes: Segments, keys: Array, n_drawn: int) -> Array:
+    def __init__(self, kernels: Kernels, X: Array, items: Array, may_miss: bool) -> None:
+        self.kernels, self.X, self.items, self.may_miss = kernels, X, items, may_miss
+        space = kernels.space
+        self._go_left = space.empty(items.shape[1], space.xp.bool)
+        self._moved = space.empty(items.shape[1], space.xp.int32)
+
+    def draw_features(self, rows: Array, nodes: Segments, keys: Array, n_drawn: int) -> Array:
         return self.kernels.draw_features(self.items, nodes, keys, n_drawn)
 
-    def best_cuts(self, stats: Array, nodes: Segments, summary: Summary, search: Search) -> Cuts:
+    def best_cuts(
+        self, stats: Array, rows: Array, nodes: Segments, summary: Summary, search: Search
+    ) -> Cuts:
         return self.kernels.best_cuts(self.items, stats, nodes, summary, search)
 
-    def route(self, rows: Array, nodes: Segments, cuts: Cuts, go_left: Array) -> Neighbours:
-        return self.kernels.route(self.X, self.items, rows, nodes, cuts, go_left)
+    def split(
+        self, rows: Array, parents: Segments, chosen: Array, cuts: Cuts, is_last: bool
+    ) -> tuple[Neighbours, Array]:
+        neighbours = self.kernels.route(self.X, self.items, rows, parents, cuts, self._go_left)
+        self.kernels.partition_rows(rows, parents, cuts.n_left, self._go_left, self._moved)
+        if not is_last:
+            self.kernels.partition_items(self.items, parents, cuts.n_left, self._moved)
+        return neighbours, cuts.n_left
 
-    def follow(self, nodes: Segments, n_left: Array, moved: Array) -> None:
-        """Catch up with a partition of the rows."""
-        self.kernels.partition_items(self.items, nodes, n_left, moved)
+
+def sort_columns(kernels: Kernels, X: Array, rows: Array) -> SortedColumns:
+    space, items = kernels.space, kernels.sort_columns(X, rows)
+    may_miss = bool(space.to_host(space.xp.any(items[:, -1] >= MISSING_ITEM)))
+    return SortedColumns(kernels, X, items, may_miss)

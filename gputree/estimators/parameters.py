@@ -64,6 +64,7 @@ FORMS: dict[str, tuple[Form, ...]] = {
     "max_leaf_nodes": (NONE, whole(2)),
     "min_impurity_decrease": (NON_NEGATIVE,),
     "ccp_alpha": (NON_NEGATIVE,),
+    "max_bins": (NONE, number("an integer from 2 to 255", lambda v: is_whole(v) and 2 <= v <= 255)),
     "device": (
         one_of("auto", "cpu", "cuda"),
         Form("'cuda:N'", lambda v: isinstance(v, str) and bool(re.fullmatch(r"cuda:[0-9]+", v))),

@@ -8,16 +8,18 @@ from sklearn.base import MultiOutputMixin, clone
 from sklearn.utils import Bunch
 
 from gputree.arrays import Array
-from gputree.columns.sorted import SortedColumns
+from gputree.columns.binning import bin_numbers
+from gputree.columns.sorted import sort_columns
 from gputree.estimators.base import Regressor, Training
 from gputree.estimators.parameters import resolve_limits, resolve_max_features, resolve_seed
 from gputree.estimators.placement import on_host
 from gputree.grow.levels import grow
 from gputree.grow.pruning import prune, pruning_path
 from gputree.grow.sampling import FeatureSampler
-from gputree.grow.statistics import CentredTargets, weigh
+from gputree.grow.statistics import CentredTargets, weigh, whole_weights
 from gputree.inputs.targets import read_targets, read_weights
 from gputree.kernels import Kernels
+from gputree.kernels.interface import Segments
 from gputree.model.prediction import Predictor, decision_path
 from gputree.model.tree import Tree
 
@@ -46,6 +48,8 @@ class DecisionTreeRegressor(MultiOutputMixin, Regressor):
         The least fall in the whole tree's impurity for which a node splits.
     ccp_alpha : float
         The price of a leaf in cost-complexity pruning.
+    max_bins : int or None
+        Cut each feature only between this many bins, from 2 to 255. None is exact.
     device : "auto", "cpu", "cuda" or "cuda:N"
     kernels : "auto", "portable" or "fused"
         Array-API code, or compiled loops.
@@ -81,6 +85,7 @@ class DecisionTreeRegressor(MultiOutputMixin, Regressor):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float = 0.0,
+        max_bins: int | None = None,
         device: str = "auto",
         kernels: str = "auto",
         n_jobs: int | None = None,
@@ -96,6 +101,7 @@ class DecisionTreeRegressor(MultiOutputMixin, Regressor):
         self.max_leaf_nodes = max_leaf_nodes
         self.min_impurity_decrease = min_impurity_decrease
         self.ccp_alpha = ccp_alpha
+        self.max_bins = max_bins
         self.device = device
         self.kernels = kernels
         self.n_jobs = n_jobs
@@ -110,17 +116,22 @@ class DecisionTreeRegressor(MultiOutputMixin, Regressor):
         targets = read_targets(space, y, X.shape[0])
         weights = read_weights(space, sample_weight, X.shape[0])
         n_drawn = resolve_max_features(self.max_features, n_features)
-        seed = resolve_seed(self.random_state) if n_drawn < n_features else None
+        seeds = [resolve_seed(self.random_state)] if n_drawn < n_features else None
         samples, rows, weight_scale = weigh(space, targets, weights)
         limits = resolve_limits(parameters, rows.shape[0])
-        tree = grow(
-            kernels,
-            SortedColumns(kernels, X, rows),
+        edges = None
+        if self.max_bins is not None:
+            steps, _ = whole_weights(kernels, samples, rows)
+            X, edges = bin_numbers(kernels, X, rows, steps, self.max_bins)
+        (tree,) = grow(
+            sort_columns(kernels, X, rows),
             CentredTargets(kernels, samples, rows.shape[0], weight_scale),
             rows,
+            Segments.of_sizes(space, [rows.shape[0]]),
             limits,
-            FeatureSampler(space, n_features, n_drawn, seed),
+            FeatureSampler(space, n_features, n_drawn, seeds),
         )
+        tree = tree if edges is None else edges.restore(tree)
         tree = prune(tree, self.ccp_alpha)
         return {
             "tree_": tree,

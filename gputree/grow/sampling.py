@@ -1,28 +1,36 @@
 """Choose the features that each node may use."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from gputree.arrays import Array, Space
-from gputree.columns.sorted import SortedColumns
+from gputree.columns import Columns
 from gputree.kernels.interface import Segments
+from gputree.rules import mix
 
 LEFT_STREAM, RIGHT_STREAM = 1 << 30, (1 << 30) + 1
 """Where in a node's random stream its children's keys are: past any draw of a feature."""
 
 
 class FeatureSampler:
-    """Every feature in index order, or, given a 32-bit `seed`, `n_drawn` of a shuffle per node.
+    """Every feature in index order, or, given `seeds`, `n_drawn` of a shuffle per node.
 
-    A node's shuffle depends on the seed and its path alone, not on what else was grown.
+    Each tree has a 32-bit seed. A node's shuffle depends on that and its path alone, not on what
+    else was grown.
     """
 
-    def __init__(self, space: Space, n_features: int, n_drawn: int, seed: int | None) -> None:
+    def __init__(
+        self, space: Space, n_features: int, n_drawn: int, seeds: Sequence[int] | None
+    ) -> None:
         self.space, self.n_features, self.n_drawn = space, n_features, n_drawn
         self._all = space.cast(space.arange(n_features), space.xp.int32)[None, :]
-        self._keys = None if seed is None else space.rules.mix(space.full(1, seed, space.xp.int64))
+        self._keys = None if seeds is None else space.from_host(mix(np.array(seeds, np.int64)))
 
-    def features(self, columns: SortedColumns, nodes: Segments) -> Array:
+    def features(self, columns: Columns, rows: Array, nodes: Segments) -> Array:
         if self._keys is None:
             return self._all
-        return columns.draw_features(nodes, self._keys, self.n_drawn)
+        return columns.draw_features(rows, nodes, self._keys, self.n_drawn)
 
     def descend(self, chosen: Array) -> None:
         """Move on to the children of the `chosen` nodes."""

@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import Any, Protocol
 
 from gputree.arrays import Array, Space
 from gputree.kernels import Kernels
@@ -41,23 +42,49 @@ def weigh(space: Space, targets: Array, weights: Array | None) -> tuple[Samples,
     return Samples(targets, scaled, Weighting.FRACTIONAL), rows, scale
 
 
+class Statistics(Protocol):
+    """What the level loop asks of the targets."""
+
+    stats: Array  # what the columns score cuts on
+    scoring: dict[str, Any]  # the optional fields of `Search`
+    least_weight: float  # of a child
+    weight_scale: float  # restores the user's weights
+
+    @property
+    def root(self) -> tuple[float, float]:
+        """The target unit that gains are relative to, and the weight of a root."""
+
+    def summarise(self, rows: Array, nodes: Segments) -> Summary:
+        """Describe `nodes`, and make `stats` ready for their rows. The roots come first."""
+
+    def count_rows(self, nodes: Segments, summary: Summary) -> Array:
+        """(nodes,) int64"""
+
+    def relative_gain(self, summary: Summary, gain: Array) -> Array:
+        """Falls in the whole tree's impurity, in squared root units; negative to refuse a cut."""
+
+
 class CentredTargets:
     """Statistics for squared error, made anew in each node so that each gets all 64 bits."""
 
     def __init__(self, kernels: Kernels, samples: Samples, n_rows: int, weight_scale: float):
         self.kernels, self.samples, self.weight_scale = kernels, samples, weight_scale
         self.stats = kernels.space.empty((n_rows, samples.n_channels), kernels.space.xp.int64)
+        self.scoring: dict[str, Any] = {}
+        self.least_weight = 0.0
         self._root: Summary | None = None
 
     def summarise(self, rows: Array, nodes: Segments) -> Summary:
-        """Describe `nodes`, and fill `stats` for their rows. The first call is for the root."""
         summary = self.kernels.summarise(self.samples, rows, nodes, self.stats)
         self._root = self._root or summary
         return summary
 
+    def count_rows(self, nodes: Segments, summary: Summary) -> Array:
+        return nodes.count
+
     @cached_property
     def root(self) -> tuple[float, float]:
-        """The root's target unit, and its weight."""
+        """Those of the first root. Set this beforehand to grow several trees together."""
         space, root = self.kernels.space, self._root
         assert root is not None
         weight = space.cast(root.totals[0, -1], space.xp.float64) * root.weight_unit[0]
@@ -65,8 +92,17 @@ class CentredTargets:
         return unit or 1.0, weight
 
     def relative_gain(self, summary: Summary, gain: Array) -> Array:
-        """Gains as falls in the whole tree's impurity, in squared root units."""
         unit, weight = self.root
         share = summary.weight_unit / (weight * summary.value.shape[1])
         rules = self.kernels.space.rules
         return rules.relative_gain(gain, summary.totals[:, -1], share, summary.target_unit, unit)
+
+
+def whole_weights(kernels: Kernels, samples: Samples, rows: Array) -> tuple[Array | None, float]:
+    """The int64 weights of `rows`, taken as one node, and the weight of one step."""
+    if samples.weighting is Weighting.EQUAL:
+        return None, 1.0
+    space, xp = kernels.space, kernels.space.xp
+    stats = space.empty((rows.shape[0], samples.n_channels), xp.int64)
+    root = kernels.summarise(samples, rows, Segments.of_sizes(space, [rows.shape[0]]), stats)
+    return xp.asarray(stats[:, -1], copy=True), float(space.to_host(root.weight_unit)[0])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gputree.arrays import Array, Space
-from gputree.grow.statistics import CentredTargets
+from gputree.grow.statistics import Statistics
 from gputree.kernels.interface import Cuts, Segments, Summary
 from gputree.model.tree import Tree
 
@@ -28,34 +28,37 @@ class Limits:
 
 
 class Stopping:
-    """Applies `Limits` as one tree grows.
+    """Applies `Limits` as trees grow. With `max_leaf_nodes`, they must grow one at a time.
 
     Best-first growth reaches a split only after those above it, so splits join the tree in the
     order of their *priority*, the least gain on their path. A node whose priority is below that
     of enough other splits is closed at once, and `trim` settles the rest.
     """
 
-    def __init__(self, space: Space, limits: Limits, statistics: CentredTargets) -> None:
+    def __init__(self, space: Space, limits: Limits, statistics: Statistics) -> None:
         self.space, self.limits, self.statistics = space, limits, statistics
         self._priority = space.full(1, math.inf, space.xp.float64)  # of each node's parent
         self._best_priorities = space.empty(0, space.xp.float64)  # rising
 
     @property
     def min_weight(self) -> float:
-        return self.limits.min_weight_fraction_leaf * self.statistics.root[1] * (1 - ROUNDING)
+        share = self.limits.min_weight_fraction_leaf * self.statistics.root[1]
+        return max(share * (1 - ROUNDING), self.statistics.least_weight)
 
     def may_split(self, nodes: Segments, summary: Summary) -> Array:
         least_rows = max(self.limits.min_samples_split, 2 * self.limits.min_samples_leaf)
-        return (summary.target_unit > 0) & (nodes.count >= least_rows)
+        return (summary.target_unit > 0) & (
+            self.statistics.count_rows(nodes, summary) >= least_rows
+        )
 
     def accepts(self, cuts: Cuts, gain: Array) -> Array:
         """Which nodes split, given their cuts' relative `gain`. Zero gain is enough by default."""
         xp, limits = self.space.xp, self.limits
-        is_split = cuts.gain >= 0
+        is_split = (cuts.gain >= 0) & (gain >= 0)
         if limits.min_impurity_decrease > 0:
             unit = self.statistics.root[0]
             least_gain = limits.min_impurity_decrease / unit / unit * (1 - ROUNDING)
-            is_split = (gain > 0) & (gain >= least_gain)
+            is_split &= (gain > 0) & (gain >= least_gain)
         if limits.max_leaf_nodes is not None:
             self._priority = xp.where(is_split, xp.minimum(self._priority, gain), -1.0)
             known = xp.sort(xp.concat([self._best_priorities, self._priority]))

@@ -17,12 +17,17 @@ all rows weigh the same. Where an item stands for any number of rows (a bin, or 
 resample), the last channel counts them; it may be the weight channel itself.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
 
 from gputree.arrays import Array, Space
+
+T = TypeVar("T")
 
 POSITION_BITS = 32
 POSITION_MASK = (1 << POSITION_BITS) - 1
@@ -42,6 +47,14 @@ class Segments:
     start: Array  # (nodes,) int64
     count: Array  # (nodes,) int64
     n_rows: int  # the sum of `count`
+
+    @classmethod
+    def of_sizes(cls, space: Space, sizes: Sequence[int]) -> "Segments":
+        """Ranges that follow each other from position 0."""
+        count = np.array(sizes, np.int64)
+        return cls(
+            space, space.from_host(count.cumsum() - count), space.from_host(count), sum(sizes)
+        )
 
     @property
     def n_nodes(self) -> int:
@@ -128,6 +141,8 @@ class Search(NamedTuple):
     min_weight: float  # per child, in the units of `Samples.weights`
     may_miss: bool  # False promises that no column has missing values
     counted: bool = False  # whether the last channel counts rows; `Summary.totals` then has it too
+    l2: float = 0.0  # added to both children's weights in the gain; only if `counted`
+    direction: Array | None = None  # (features,) int8: 1 if the right mean may not be lower, or -1
 
 
 class Cuts(NamedTuple):
@@ -147,6 +162,15 @@ class Neighbours(NamedTuple):
     has_missing: Array  # bool: whether any of the node's rows lacks this feature
 
 
+class Bins(NamedTuple):
+    """Each cell's bin, in both orders: histograms read rows, and partitions read features."""
+
+    by_row: Array  # (rows, features) uint8
+    by_feature: Array  # (features, rows) uint8
+    n_bins: Array  # (features,) int32; also the number of the bin of missing values
+    width: int  # more than any of `n_bins`
+
+
 class Routes(NamedTuple):
     """Trees as prediction reads them. A leaf leads to itself, whatever the row."""
 
@@ -155,6 +179,16 @@ class Routes(NamedTuple):
     missing_left: Array  # (nodes,) bool
     left: Array  # (nodes,) int32; the right child is the next node
     depth: int  # of the deepest leaf
+
+
+class Forest(NamedTuple):
+    """Several trees in one table of nodes."""
+
+    routes: Routes
+    values: Array  # (nodes, width) float64
+    root: Array  # (trees,) int32
+    depth: Array  # (trees,) int32
+    column: Array  # (trees,) int32: the first of the `width` outputs that the tree adds to
 
 
 class Kernels(Protocol):
@@ -183,7 +217,10 @@ class Kernels(Protocol):
     def route(
         self, X: Array, items: Array, rows: Array, nodes: Segments, cuts: Cuts, go_left: Array
     ) -> Neighbours:
-        """Write each position's side of its node's cut into the bool `go_left`."""
+        """Write each position's side of its node's cut into the bool `go_left`.
+
+        Where several trees grow, `rows` may count on through copies of X, as if it were tiled.
+        """
 
     def partition_rows(
         self, rows: Array, nodes: Segments, n_left: Array, go_left: Array, moved: Array
@@ -192,6 +229,29 @@ class Kernels(Protocol):
 
     def partition_items(self, items: Array, nodes: Segments, n_left: Array, moved: Array) -> None:
         """Follow `partition_rows` in every column, in place, keeping each child sorted."""
+
+    def apply(self, rule: Callable[..., Any], out: Array, *args: Any, **names: Any) -> Array:
+        """Fill and return `out` with a scalar rule's results, a tuple per row if it is 2D.
+
+        `args` are contiguous vectors or scalars. `names` replace the rule's globals.
+        """
+
+    def map(self, function: Callable[[int], T], items: Sequence[int], cells: int) -> list[T]:
+        """Run array code of about `cells` cells for each item, in threads where that helps."""
+
+    def encode(self, X: Array, rows: Array, high: np.ndarray, n_bins: np.ndarray) -> Bins:
+        """Put each value of the `rows` in the first bin whose `high` (host) it does not pass."""
+
+    def load_forest(self, forest: Forest) -> object:
+        """Lay a host `forest` out as `add_leaves` wants it."""
+
+    def add_leaves(
+        self, X: Array, rows: Array | None, forest: object, trees: range, out: Array
+    ) -> None:
+        """Add the values of each row's leaves to the float64 `out` (rows, outputs), in tree order.
+
+        Given int32 `rows`, only those rows of `X` and `out` are used.
+        """
 
     def load_routes(self, routes: Routes) -> object:
         """Lay host `routes` out as `descend` wants them."""

@@ -1,5 +1,6 @@
 """Send rows down fitted trees."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,10 @@ import scipy.sparse
 
 from gputree.arrays import Array, Space
 from gputree.kernels import Kernels
-from gputree.kernels.interface import Routes
+from gputree.kernels.interface import Forest, Routes
 from gputree.model.tree import Tree
+
+MAX_FOREST_NODES = 2**31 - 1
 
 
 class Predictor:
@@ -35,6 +38,48 @@ class Predictor:
         if space.name not in self._values:
             self._values[space.name] = space.from_host(self.tree.nodes.value)
         return space.take(self._values[space.name], leaves)
+
+
+class ForestPredictor:
+    """Trees whose leaves add up. Tree ``i`` adds to the outputs from ``columns[i]`` on."""
+
+    def __init__(self, trees: Sequence[Tree], columns: Sequence[int]) -> None:
+        self.trees, self.columns = trees, columns
+        self._loaded: dict[tuple[str, str], object] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ForestPredictor, (self.trees, self.columns)
+
+    def add(
+        self,
+        kernels: Kernels,
+        X: Array,
+        out: Array,
+        trees: range | None = None,
+        rows: Array | None = None,
+    ) -> None:
+        """Add to `out`, (rows, outputs) float64, what `trees` (all by default) give `rows`."""
+        key = kernels.name, kernels.space.name
+        if key not in self._loaded:
+            self._loaded[key] = kernels.load_forest(self._forest())
+        trees = range(len(self.trees)) if trees is None else trees
+        kernels.add_leaves(X, rows, self._loaded[key], trees, out)
+
+    def _forest(self) -> Forest:
+        sizes = np.array([tree.node_count for tree in self.trees])
+        if sizes.sum() > MAX_FOREST_NODES:
+            raise ValueError(
+                f"The trees have {sizes.sum():,} nodes; the limit is {MAX_FOREST_NODES:,}. Use "
+                "fewer trees, or limit their size."
+            )
+        root = (sizes.cumsum() - sizes).astype(np.int32)
+        *fields, depth = zip(*map(routes_of, self.trees), strict=True)
+        routes = Routes._make([*map(np.concatenate, fields), max(depth)])
+        routes.left[:] += np.repeat(root, sizes)
+        values = np.concatenate([tree.nodes.value for tree in self.trees])
+        return Forest(
+            routes, values, root, np.array(depth, np.int32), np.array(self.columns, np.int32)
+        )
 
 
 def routes_of(tree: Tree) -> Routes:

@@ -1,7 +1,16 @@
 """The kernels as fused Numba loops. They only move data; `gputree.rules` decides."""
 
 from gputree.arrays import HOST, Space
-from gputree.kernels.cpu import descent, partition, sampling, scan, sorting, statistics
+from gputree.kernels.cpu import (
+    descent,
+    elementwise,
+    encoding,
+    partition,
+    sampling,
+    scan,
+    sorting,
+    statistics,
+)
 from gputree.kernels.cpu.threads import Threaded
 
 
@@ -16,5 +25,10 @@ class CpuKernels(Threaded):
     route = partition.route
     partition_rows = partition.partition_rows
     partition_items = partition.partition_items
+    apply = elementwise.apply
+    map = elementwise.map_items
+    encode = encoding.encode
+    load_forest = descent.load_forest
+    add_leaves = descent.add_leaves
     load_routes = descent.load_routes
     descend = descent.descend

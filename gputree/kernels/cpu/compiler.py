@@ -1,6 +1,8 @@
 """Compile plain functions with Numba, specialised by constants and cached on disk."""
 
 import hashlib
+import inspect
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -11,13 +13,14 @@ from typing import Any
 import numba
 import numpy as np
 
-from gputree import rules
 from gputree.arrays import EXPONENT_BITS
 from gputree.binding import Binder
+from gputree.kernels.cpu import intrinsics, lanes
 from gputree.kernels.cpu.intrinsics import bits_float, float_bits, select
 
 # Kernels allocate nothing. With Numba's runtime off, passing an array counts no references.
 OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+INTRINSIC_MODULES = intrinsics.__name__, lanes.__name__
 
 
 def _power_of_two(value: float) -> float:
@@ -31,6 +34,8 @@ PRIMITIVES = {
     "float64": np.float64,
     "int64": np.int64,
     "power_of_two": _power_of_two,
+    "float_bits": float_bits,
+    "bits_float": bits_float,
 }
 
 
@@ -38,9 +43,8 @@ PRIMITIVES = {
 def compiled(kernel: Callable[..., Any], **constants: Any) -> Callable[..., Any]:
     """`kernel`, with the globals named in `constants` replaced. It releases the GIL."""
     # Numba keys its cache by a function's name and own file. It would miss a change to a rule or
-    # a constant, so both go into the name.
-    described = {name: getattr(value, "__name__", value) for name, value in constants.items()}
-    tag = hashlib.sha256(_sources() + repr(described).encode()).hexdigest()[:16]
+    # a constant, so a digest of everything that the kernel uses goes into the name.
+    tag = _digest(kernel, constants)
 
     def jit(function: FunctionType, **options: bool) -> Any:
         function.__qualname__ = f"{function.__name__}_{tag}"
@@ -56,8 +60,18 @@ def compiled(kernel: Callable[..., Any], **constants: Any) -> Callable[..., Any]
     return dispatcher
 
 
+def _digest(kernel: Callable[..., Any], constants: dict[str, Any]) -> str:
+    functions: list[FunctionType] = []
+    functions.append(Binder(PRIMITIVES | constants, functions.append).bind(kernel))
+    facts = [(name, getattr(value, "__name__", value)) for name, value in constants.items()]
+    for function in functions:
+        used = ((name, function.__globals__.get(name)) for name in function.__code__.co_names)
+        facts += [(name, value) for name, value in used if isinstance(value, int | float)]
+    modules = {function.__module__ for function in functions} | {__name__, *INTRINSIC_MODULES}
+    sources = b"".join(map(_source, sorted(modules)))
+    return hashlib.sha256(sources + repr(facts).encode()).hexdigest()[:16]
+
+
 @cache
-def _sources() -> bytes:
-    here = Path(__file__).parent
-    files = [Path(rules.__file__), here.parent / "interface.py", *sorted(here.glob("*.py"))]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+def _source(module: str) -> bytes:
+    return Path(inspect.getfile(sys.modules[module])).read_bytes()

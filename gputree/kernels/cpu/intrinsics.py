@@ -61,6 +61,7 @@ def prefetch(_context: Any, array: Any, _index: Any) -> Any:
 def local_array(_context: Any, size: Any, like: Any) -> Any:
     """A vector of constant `size` on the stack, so that it can live in registers.
 
+    It ends with the function that makes it, so it must not be returned.
     With a size of 0, for lengths that are known only at run time, it is the vector `like` itself.
     """
     if not isinstance(size, types.IntegerLiteral):
@@ -109,3 +110,23 @@ def poll(_context: Any, array: Any, _index: Any) -> Any:
         return builder.load_atomic(builder.gep(data, [args[1]]), "acquire", 8)
 
     return types.int64(array, types.intp), generate
+
+
+@intrinsic
+def elements(_context: Any, values: Any, _index: Any) -> Any:
+    """The tuple `values`, with each contiguous vector replaced by its element at the index."""
+    if any(
+        isinstance(kind, types.Array) and (kind.ndim, kind.layout) != (1, "C") for kind in values
+    ):
+        return None
+    result = types.Tuple([getattr(kind, "dtype", kind) for kind in values])
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        members = cgutils.unpack_tuple(builder, args[0])
+        for i, kind in enumerate(values):
+            if isinstance(kind, types.Array):
+                data = context.make_array(kind)(context, builder, members[i]).data
+                members[i] = context.unpack_value(builder, kind.dtype, builder.gep(data, [args[1]]))
+        return context.make_tuple(builder, result, members)
+
+    return result(values, types.uintp), generate

@@ -63,8 +63,8 @@ def _route(
         has_missing[node] = column[-1] >= MISSING_ITEM
     # So far those are row numbers. In a loop of their own, the look-ups' cache misses overlap.
     for node in range(at(first), at(last)):
-        below[node] = X[at(below[node]), at(features[node])]
-        above[node] = X[at(above[node]), at(features[node])]
+        below[node] = X[at(below[node]) % at(len(X)), at(features[node])]
+        above[node] = X[at(above[node]) % at(len(X)), at(features[node])]
 
 
 def partition_rows(

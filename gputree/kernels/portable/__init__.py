@@ -1,7 +1,16 @@
 """The kernels in array-API code. They define the result, and run on NumPy and CuPy alike."""
 
 from gputree.arrays import Space
-from gputree.kernels.portable import descent, partition, sampling, scan, sorting, statistics
+from gputree.kernels.portable import (
+    descent,
+    elementwise,
+    encoding,
+    partition,
+    sampling,
+    scan,
+    sorting,
+    statistics,
+)
 
 
 class PortableKernels:
@@ -17,5 +26,10 @@ class PortableKernels:
     route = partition.route
     partition_rows = partition.partition_rows
     partition_items = partition.partition_items
+    apply = elementwise.apply
+    map = elementwise.map_items
+    encode = encoding.encode
+    load_forest = descent.load_forest
+    add_leaves = descent.add_leaves
     load_routes = descent.load_routes
     descend = descent.descend

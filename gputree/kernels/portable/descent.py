@@ -1,7 +1,9 @@
 """Walk all rows down a tree in step."""
 
-from gputree.arrays import Array
-from gputree.kernels.interface import Kernels, Routes
+from collections.abc import Iterator
+
+from gputree.arrays import Array, Space
+from gputree.kernels.interface import Forest, Kernels, Routes
 
 
 def load_routes(kernels: Kernels, routes: Routes) -> object:
@@ -9,19 +11,48 @@ def load_routes(kernels: Kernels, routes: Routes) -> object:
     return Routes._make([*map(kernels.space.from_host, arrays), depth])
 
 
+def load_forest(kernels: Kernels, forest: Forest) -> object:
+    routes, values = load_routes(kernels, forest.routes), kernels.space.from_host(forest.values)
+    return Forest._make([routes, values, *forest[2:]])
+
+
 def descend(kernels: Kernels, X: Array, routes: object) -> Array:
     assert isinstance(routes, Routes)
-    space, xp, take = kernels.space, kernels.space.xp, kernels.space.take
+    space, xp = kernels.space, kernels.space.xp
     leaves = space.empty(X.shape[0], xp.int64)
-    for first in range(0, X.shape[0], space.tile_cells):
-        last = min(first + space.tile_cells, X.shape[0])
-        row = space.arange(last - first) + first
-        node = space.full(last - first, 0, xp.int32)
-        for _ in range(routes.depth):
-            value = X[row, take(routes.feature, node)]
-            is_left = space.rules.goes_left(
-                value, take(routes.threshold, node), take(routes.missing_left, node)
-            )
-            node = take(routes.left, node) + space.cast(~is_left, xp.int32)
-        leaves[first:last] = space.cast(node, xp.int64)
+    for batch, rows in _batches(space, X.shape[0]):
+        leaves[batch] = space.cast(_walk(space, X, rows, routes, 0, routes.depth), xp.int64)
     return leaves
+
+
+def add_leaves(
+    kernels: Kernels, X: Array, rows: Array | None, forest: object, trees: range, out: Array
+) -> None:
+    assert isinstance(forest, Forest)
+    space, width = kernels.space, forest.values.shape[1]
+    for batch, indices in _batches(space, X.shape[0] if rows is None else rows.shape[0]):
+        chosen = indices if rows is None else rows[batch]
+        sums = space.take(out, chosen)
+        for tree in trees:
+            root, depth, column = (int(field[tree]) for field in forest[2:])
+            leaves = _walk(space, X, chosen, forest.routes, root, depth)
+            sums[:, column : column + width] += space.take(forest.values, leaves)
+        space.put(out, chosen, sums)
+
+
+def _batches(space: Space, n_rows: int) -> Iterator[tuple[slice, Array]]:
+    for first in range(0, n_rows, space.tile_cells):
+        last = min(first + space.tile_cells, n_rows)
+        yield slice(first, last), space.arange(last - first) + first
+
+
+def _walk(space: Space, X: Array, rows: Array, routes: Routes, root: int, depth: int) -> Array:
+    take, int32 = space.take, space.xp.int32
+    node = space.full(rows.shape[0], root, int32)
+    for _ in range(depth):
+        value = X[rows, take(routes.feature, node)]
+        is_left = space.rules.goes_left(
+            value, take(routes.threshold, node), take(routes.missing_left, node)
+        )
+        node = take(routes.left, node) + space.cast(~is_left, int32)
+    return node

@@ -30,7 +30,7 @@ def route(
 
     def value_at(position: Array) -> Array:
         row = space.take(rows, items[cuts.feature, position] & POSITION_MASK)
-        return space.cast(X[row, cuts.feature], xp.float64)
+        return space.cast(X[row % X.shape[0], cuts.feature], xp.float64)
 
     has_missing = items[cuts.feature, nodes.start + nodes.count - 1] >= MISSING_ITEM
     return Neighbours(value_at(first_above - 1), value_at(first_above), has_missing)

@@ -102,7 +102,11 @@ class Scorer:
         below = [s[:, 1:] - nodes.spread(space.take(s, start, axis=1)) for s in running]
         if self.search.counted:
             is_cut = is_cut & (below[-1] > 0)
-        gain = self._gain(is_cut, below, self.n_below)
+        direction = self.search.direction
+        if direction is not None:
+            direction = space.take(direction, features)
+            direction = direction if features.shape[1] == 1 else nodes.spread(direction)
+        gain = self._gain(is_cut, direction, below, self.n_below)
         n_left = xp.broadcast_to(self.n_below, gain.shape)
         if self.search.may_miss:
             n_missing = nodes.sum(items >= MISSING_ITEM)
@@ -112,19 +116,24 @@ class Scorer:
             ]
             joined = [b + nodes.spread(m) for b, m in zip(below, missing, strict=True)]
             n_joined = self.n_below + nodes.spread(n_missing)
-            joined_gain = self._gain(is_cut, joined, n_joined)
+            joined_gain = self._gain(is_cut, direction, joined, n_joined)
             wins = space.rules.beats(joined_gain, gain)
             gain, n_left = xp.where(wins, joined_gain, gain), xp.where(wins, n_joined, n_left)
         return gain, n_left
 
-    def _gain(self, is_cut: Array, left: list[Array], n_left: Array) -> Array:
-        xp, rules = self.nodes.space.xp, self.nodes.space.rules
+    def _gain(self, is_cut: Array, direction: Array, left: list[Array], n_left: Array) -> Array:
+        space, xp, rules = self.nodes.space, self.nodes.space.xp, self.nodes.space.rules
         weight_left = left[self.n_outputs] if len(left) > self.n_outputs else n_left
-        weight_right = self.totals[self.n_outputs] - weight_left
+        weights = [weight_left, self.totals[self.n_outputs] - weight_left]
         n_left = left[-1] if self.search.counted else n_left
-        gain = rules.gain(weight_left, weight_right, left[0], self.totals[0] - left[0])
+        is_cut = is_cut & rules.allowed(
+            n_left, self.count - n_left, *weights, self.search.min_rows, self.min_weight
+        )
+        if self.search.l2:
+            weights = [space.cast(weight, xp.float64) + self.search.l2 for weight in weights]
+        gain = rules.gain(*weights, left[0], self.totals[0] - left[0])
         for k in range(1, self.n_outputs):
-            gain = gain + rules.gain(weight_left, weight_right, left[k], self.totals[k] - left[k])
-        sizes = n_left, self.count - n_left, weight_left, weight_right
-        is_allowed = rules.allowed(*sizes, self.search.min_rows, self.min_weight)
-        return xp.where(is_cut & is_allowed, gain, NO_CUT)
+            gain = gain + rules.gain(*weights, left[k], self.totals[k] - left[k])
+        if direction is not None:
+            is_cut &= rules.keeps_direction(direction, *weights, left[0], self.totals[0] - left[0])
+        return xp.where(is_cut, gain, NO_CUT)
