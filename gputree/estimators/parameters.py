@@ -45,6 +45,7 @@ def _is_finite(value: Any) -> bool:
 
 
 NONE = Form("None", lambda v: v is None)
+FLAG = Form("True or False", lambda v: isinstance(v, bool | np.bool_))
 NON_NEGATIVE = number("a finite number of at least 0", lambda v: v >= 0 and _is_finite(v))
 FRACTION = number("a float in (0, 1]", lambda v: not is_whole(v) and 0 < v <= 1)
 
@@ -65,6 +66,9 @@ FORMS: dict[str, tuple[Form, ...]] = {
     "min_impurity_decrease": (NON_NEGATIVE,),
     "ccp_alpha": (NON_NEGATIVE,),
     "max_bins": (NONE, number("an integer from 2 to 255", lambda v: is_whole(v) and 2 <= v <= 255)),
+    "n_estimators": (whole(1),),
+    "warm_start": (FLAG,),
+    "verbose": (NONE, FLAG, whole(0)),
     "device": (
         one_of("auto", "cpu", "cuda"),
         Form("'cuda:N'", lambda v: isinstance(v, str) and bool(re.fullmatch(r"cuda:[0-9]+", v))),

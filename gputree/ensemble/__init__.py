@@ -1,0 +1,1 @@
+"""Many trees as one model: boosting and bagging."""
