@@ -258,3 +258,12 @@ class Kernels(Protocol):
 
     def descend(self, X: Array, routes: object) -> Array:
         """The leaf that each row of `X` reaches, (rows,) int64."""
+
+    def draw_positions(self, nodes: Segments, keys: Array) -> Array:
+        """For each position a random one of the same node, int64. `nodes` leave no gaps."""
+
+    def tally_draws(self, nodes: Segments, drawn: Array, stats: Array) -> Array:
+        """The `stats` of draws, summed at the positions `drawn`, with a last channel of counts."""
+
+    def feature_ranges(self, X: Array, rows: Array) -> Array:
+        """(2, features) float64: least and greatest in the rising `rows`; inf, -inf if none."""

@@ -6,6 +6,8 @@ from gputree.kernels.cpu import (
     elementwise,
     encoding,
     partition,
+    ranges,
+    resampling,
     sampling,
     scan,
     sorting,
@@ -32,3 +34,6 @@ class CpuKernels(Threaded):
     add_leaves = descent.add_leaves
     load_routes = descent.load_routes
     descend = descent.descend
+    draw_positions = resampling.draw_positions
+    tally_draws = resampling.tally_draws
+    feature_ranges = ranges.feature_ranges

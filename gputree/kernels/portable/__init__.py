@@ -6,6 +6,8 @@ from gputree.kernels.portable import (
     elementwise,
     encoding,
     partition,
+    ranges,
+    resampling,
     sampling,
     scan,
     sorting,
@@ -33,3 +35,6 @@ class PortableKernels:
     add_leaves = descent.add_leaves
     load_routes = descent.load_routes
     descend = descent.descend
+    draw_positions = resampling.draw_positions
+    tally_draws = resampling.tally_draws
+    feature_ranges = ranges.feature_ranges
