@@ -1,6 +1,7 @@
 """What every estimator shares: checking parameters, reading inputs and keeping fitted state."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from gputree.estimators.placement import (
     space_to_fit,
     space_to_predict,
 )
+from gputree.estimators.ranges import is_outside, training_range
 from gputree.inputs.features import Schema, read_features, read_training_features
 from gputree.kernels import Kernels
 
@@ -39,6 +41,7 @@ class Estimator(BaseEstimator):
     kernels: str
     n_jobs: int | None
     schema_: Schema
+    feature_range_: np.ndarray
 
     _forms: ClassVar[Mapping[str, tuple[Form, ...]]] = FORMS
 
@@ -50,6 +53,14 @@ class Estimator(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "schema_" in vars(self)
+
+    def out_of_range(self, X: Any) -> Array:
+        """Rows by features: True where a value lies outside that feature's range in training.
+
+        Trees are flat out there. NaN is never out of range.
+        """
+        self._check_fitted()
+        return self._answer(partial(is_outside, self.feature_range_), X)
 
     def _checked_parameters(self) -> dict[str, Any]:
         parameters: dict[str, Any] = self.get_params(deep=False)
@@ -76,7 +87,10 @@ class Estimator(BaseEstimator):
 
         def run() -> dict[str, Any]:
             rest = [value if at is HOST else move(value, at, space) for at, value in others]
-            return train(Training(kernels, parameters, schema, move(X, home, space), *rest))
+            training = Training(kernels, parameters, schema, move(X, home, space), *rest)
+            fitted = train(training)
+            bounds = training_range(kernels, training.X, training.sample_weight)
+            return {**fitted, "feature_range_": bounds}
 
         self._set_fitted(schema, kernels, **space.call(run))
         return self
