@@ -1,6 +1,19 @@
 """Decision trees, forests and boosting that give the same model on CPU and GPU."""
 
+from gputree.estimators.detrended import DetrendedRegressor
+from gputree.estimators.reporting import score_split
 from gputree.estimators.tree import DecisionTreeRegressor
+from gputree.explain.graphviz import export_graphviz
+from gputree.explain.report import SplitReport
 from gputree.explain.text import export_text
+from gputree.explain.tree_plot import plot_tree
 
-__all__ = ["DecisionTreeRegressor", "export_text"]
+__all__ = [
+    "DecisionTreeRegressor",
+    "DetrendedRegressor",
+    "SplitReport",
+    "export_graphviz",
+    "export_text",
+    "plot_tree",
+    "score_split",
+]

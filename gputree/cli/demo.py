@@ -1,9 +1,9 @@
-"""Fit a small tree on scikit-learn's diabetes data, and show it."""
+"""Fit a small tree on scikit-learn's diabetes data, and show how firm its splits are."""
 
 import argparse
 
 from sklearn.datasets import load_diabetes
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import cross_val_score
 
 from gputree.estimators.tree import DecisionTreeRegressor
 from gputree.explain.text import export_text
@@ -15,10 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     data = load_diabetes(scaled=False)
-    X, X_test, y, y_test = train_test_split(data.data, data.target, random_state=0)
-    print(f"Diabetes progression: {len(X)} rows to fit, {len(X_test)} held out.\n", flush=True)
+    X, y, names = data.data, data.target, data.feature_names
+    print(f"Diabetes progression: {len(X)} patients, {len(names)} features.\n", flush=True)
     model = DecisionTreeRegressor(max_depth=3, min_samples_leaf=20).fit(X, y)
-    print(export_text(model, feature_names=data.feature_names))
-    print(f"Held-out R^2: {model.score(X_test, y_test):.3f}")
+    print(export_text(model, feature_names=names), flush=True)
+    print(model.split_report(X, y, max_depth=2, feature_names=names), end="\n\n")
+    print(f"Held-out R^2: {cross_val_score(model, X, y).mean():.3f} (mean of 5 folds)")
     print(f"Device: {model.device_}")
     return 0

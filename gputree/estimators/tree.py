@@ -13,6 +13,7 @@ from gputree.columns.sorted import sort_columns
 from gputree.estimators.base import Regressor, Training
 from gputree.estimators.parameters import resolve_limits, resolve_max_features, resolve_seed
 from gputree.estimators.placement import on_host
+from gputree.estimators.reporting import SplitReportMixin
 from gputree.grow.levels import grow
 from gputree.grow.pruning import prune, pruning_path
 from gputree.grow.sampling import FeatureSampler
@@ -24,7 +25,7 @@ from gputree.model.prediction import Predictor, decision_path
 from gputree.model.tree import Tree
 
 
-class DecisionTreeRegressor(MultiOutputMixin, Regressor):
+class DecisionTreeRegressor(MultiOutputMixin, Regressor, SplitReportMixin):
     """An exact regression tree: splits reduce squared error, and leaves predict the mean.
 
     Parameters
@@ -63,6 +64,8 @@ class DecisionTreeRegressor(MultiOutputMixin, Regressor):
         scikit-learn's node arrays, with nodes numbered level by level.
     feature_importances_, feature_names_in_, max_features_, n_features_in_, n_outputs_
         As in scikit-learn.
+    feature_range_ : array of shape (2, features)
+        Each feature's least and greatest value in training.
     device_ : str
         Where the fit ran.
     """

@@ -1,25 +1,50 @@
 """Put a split into words."""
 
 import math
+from collections.abc import Sequence
 from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 
 from gputree.model.tree import Tree
 
 
+class Cut(NamedTuple):
+    """A way to part a node's rows by one feature. The fields are those of `Splits`."""
+
+    below: float
+    above: float
+    missing_left: bool
+    has_missing: bool
+
+    def conditions(self, name: str) -> tuple[str, str]:
+        """What holds for the rows that go left, and for those that go right."""
+        if math.isnan(self.above):
+            return f"{name} is not missing", f"{name} is missing"
+        cut = shortest_threshold(self.below, self.above)
+        left, right = f"{name} <= {cut}", f"{name} > {cut}"
+        if not self.has_missing:
+            return left, right
+        if self.missing_left:
+            return f"{left} or missing", right
+        return left, f"{right} or missing"
+
+
 def conditions(tree: Tree, split: int, name: str) -> tuple[str, str]:
-    """What holds for the rows that go left, and for those that go right."""
-    below, above = float(tree.splits.below[split]), float(tree.splits.above[split])
-    if math.isnan(above):
-        return f"{name} is not missing", f"{name} is missing"
-    cut = shortest_threshold(below, above)
-    left, right = f"{name} <= {cut}", f"{name} > {cut}"
-    if not tree.splits.has_missing[split]:
-        return left, right
-    if tree.splits.missing_left[split]:
-        return f"{left} or missing", right
-    return left, f"{right} or missing"
+    """The conditions of one of the tree's own splits."""
+    cut = Cut._make(getattr(tree.splits, field)[split].item() for field in Cut._fields)
+    return cut.conditions(name)
+
+
+def path_to(tree: Tree, node: int, names: Sequence[str]) -> list[str]:
+    """The conditions that lead from the root to `node`."""
+    path = []
+    while node > 0:
+        split, side = divmod(node - 1, 2)
+        path.append(conditions(tree, split, names[tree.splits.feature[split]])[side])
+        node = int(tree.split_nodes[split])
+    return path[::-1]
 
 
 def shortest_threshold(below: float, above: float) -> str:

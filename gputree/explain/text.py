@@ -19,11 +19,8 @@ def export_text(
     `max_depth`, a subtree is summed up by its number of leaves.
     """
     tree, names = tree_and_names(model, feature_names)
-    if max_depth is not None and not (isinstance(max_depth, int | np.integer) and max_depth >= 0):
-        raise ValueError(f"max_depth must be None or an integer of at least 0. Got {max_depth!r}.")
-    n_leaves = np.ones(tree.node_count, np.intp)
-    for parents, level in reversed(list(tree.levels())):
-        n_leaves[parents[::2]] = n_leaves[level][::2] + n_leaves[level][1::2]
+    check_depth(max_depth)
+    n_leaves = count_leaves(tree)
     lines, pending = [], [(0, 0, "all rows")]
     while pending:
         node, depth, condition = pending.pop()
@@ -37,6 +34,19 @@ def export_text(
             pending += [(left + 1, depth + 1, if_right), (left, depth + 1, if_left)]
         lines.append(line)
     return "\n".join(lines) + "\n"
+
+
+def check_depth(max_depth: int | None) -> None:
+    if max_depth is not None and not (isinstance(max_depth, int | np.integer) and max_depth >= 0):
+        raise ValueError(f"max_depth must be None or an integer of at least 0. Got {max_depth!r}.")
+
+
+def count_leaves(tree: Tree) -> np.ndarray:
+    """(nodes,) The leaves of each node's subtree."""
+    n_leaves = np.ones(tree.node_count, np.intp)
+    for parents, level in reversed(list(tree.levels())):
+        n_leaves[parents[::2]] = n_leaves[level][::2] + n_leaves[level][1::2]
+    return n_leaves
 
 
 def tree_and_names(model: Any, feature_names: Sequence[str] | None) -> tuple[Tree, Sequence[str]]:

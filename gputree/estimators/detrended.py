@@ -1,0 +1,157 @@
+"""A linear trend under any regressor, so that predictions move outside the training range."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from gputree.arrays import HOST, Array
+from gputree.estimators.parameters import is_whole
+from gputree.estimators.placement import locate, move, on_host
+from gputree.inputs import frames
+from gputree.inputs.features import read_training_features
+from gputree.inputs.targets import read_targets, read_weights
+
+
+class DetrendedRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
+    """Fits a linear trend on some columns, and `estimator` on what the trend leaves.
+
+    Parameters
+    ----------
+    estimator : regressor
+        It is cloned, and sees every column of X, those of the trend included.
+    columns : str, int, or a list of them
+        The trend's columns, by name or position. A missing value counts as its column's mean.
+
+    Attributes
+    ----------
+    estimator_ : regressor
+        Fitted on the residuals.
+    coef_, intercept_
+        The weighted least-squares trend, shaped as in scikit-learn's ``LinearRegression``.
+    columns_ : list of int
+        The positions of the trend's columns.
+    feature_names_in_, n_features_in_
+        As in scikit-learn.
+    """
+
+    def __init__(self, estimator: Any, columns: Any) -> None:
+        self.estimator = estimator
+        self.columns = columns
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.input_tags.allow_nan = inner.input_tags.allow_nan
+        tags.input_tags.sparse = inner.input_tags.sparse
+        tags.target_tags.multi_output = inner.target_tags.multi_output
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        table = _as_table(X)
+        names = None if isinstance(table, np.ndarray) else frames.column_names(table)
+        positions = _positions(self.columns, names, table.shape[1])
+        values = _trend_values(table, positions)
+        targets = read_targets(HOST, on_host(y), len(values))
+        weights = read_weights(HOST, on_host(sample_weight), len(values))
+        centre, slopes, level = _least_squares(values, targets, weights)
+        if targets.shape[1] == 1:
+            targets, slopes, level = targets[:, 0], slopes[:, 0], level[0]
+        residuals = targets - (_centred(values, centre) @ slopes + level)
+        weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
+        self.estimator_ = clone(self.estimator).fit(X, residuals, **weighted)
+        self.coef_, self.intercept_ = slopes.T, level - centre @ slopes
+        self._centre, self._level = centre, level
+        self.columns_, self.n_features_in_ = positions, table.shape[1]
+        self.__dict__.pop("feature_names_in_", None)
+        if names:
+            self.feature_names_in_ = np.array(names, object)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The trend plus the estimator's prediction."""
+        check_is_fitted(self)
+        home, residuals = locate(self.estimator_.predict(X))  # first, because it checks X
+        if residuals.shape[0] == 0:
+            return residuals
+        table, positions = _as_table(X), self.columns_
+        names = None if isinstance(table, np.ndarray) else frames.column_names(table)
+        if names and hasattr(self, "feature_names_in_"):
+            positions = _positions(self.feature_names_in_[positions], names, len(names))
+        trend = _centred(_trend_values(table, positions), self._centre) @ self.coef_.T + self._level
+        return residuals + move(trend, HOST, home)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R^2 of the predictions for X."""
+        return r2_score(on_host(y), on_host(self.predict(X)), sample_weight=on_host(sample_weight))
+
+    @available_if(lambda self: hasattr(self.estimator, "out_of_range"))
+    def out_of_range(self, X: Any) -> Array:
+        """The estimator's answer. In a trend column, True means that the trend is extended."""
+        check_is_fitted(self)
+        return self.estimator_.out_of_range(X)
+
+
+def _as_table(X: Any) -> Any:
+    """A frame, whose other columns are the estimator's business, or else a host matrix."""
+    frame = frames.as_frame(X)
+    return read_training_features(on_host(X))[0] if frame is None else frame
+
+
+def _positions(columns: Any, names: tuple[str, ...] | None, n_features: int) -> list[int]:
+    positions = []
+    for column in columns if np.iterable(columns) and not isinstance(columns, str) else [columns]:
+        if isinstance(column, str) and column in (names or ()):
+            positions.append((names or ()).index(column))
+        elif isinstance(column, str):
+            hint = f"Its columns are {list(names)}" if names else "It has no names: give positions"
+            raise ValueError(f"X has no column {column!r} for the trend. {hint}.")
+        elif is_whole(column) and -n_features <= column < n_features:
+            positions.append(int(column) % n_features)
+        else:
+            raise ValueError(
+                f"columns must hold names, or positions below {n_features}. Got {column!r}."
+            )
+    if not positions or len(set(positions)) < len(positions):
+        raise ValueError(f"columns must name one column or more, each once. Got {columns!r}.")
+    return positions
+
+
+def _trend_values(table: Any, positions: list[int]) -> np.ndarray:
+    """(rows, trend columns) float64"""
+    values = table[:, positions]
+    if not isinstance(values, np.ndarray):
+        values = frames.to_matrix(values, is_training=False)
+    values = values.astype(np.float64)
+    for row, column in np.argwhere(np.isinf(values))[:1]:
+        raise ValueError(
+            f"Column {positions[column]} of X is infinite in row {row}, so it has no linear trend. "
+            "Replace the value with a number or NaN."
+        )
+    return values
+
+
+def _centred(values: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(values), 0.0, values - centre)
+
+
+def _least_squares(
+    values: np.ndarray, targets: np.ndarray, weights: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The columns' means, the slopes (columns, outputs), and the targets' means."""
+    weights = np.ones(len(values)) if weights is None else weights / weights.max()
+    values, targets, weights = values[weights > 0], targets[weights > 0], weights[weights > 0]
+    # Measured from one of its own values, a constant column is exactly zero and gets no slope.
+    origin = np.nan_to_num(np.fmin.reduce(values))
+    present = weights @ ~np.isnan(values)
+    centre = origin + weights @ _centred(values, origin) / np.where(present > 0, present, 1.0)
+    level = weights / weights.sum() @ targets
+    root = np.sqrt(weights)[:, None]
+    design = _centred(values, centre) * root
+    # On one scale, so that a column in small units is not mistaken for rounding noise.
+    scale = np.where(design.any(axis=0), np.abs(design).max(axis=0), 1.0)
+    slopes = np.linalg.lstsq(design / scale, (targets - level) * root)[0]
+    return centre, slopes / scale[:, None], level

@@ -1,0 +1,127 @@
+"""Questions about splits: a fitted tree's report, and the score of any one cut."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Bunch
+
+from gputree.arrays import HOST, Array, Space
+from gputree.estimators.base import Estimator
+from gputree.estimators.parameters import (
+    FORMS,
+    NON_NEGATIVE,
+    check_parameter,
+    number,
+    resolve_seed,
+    whole,
+)
+from gputree.estimators.placement import choose_kernels, locate, move, on_host, space_to_predict
+from gputree.explain.level import TrainingRows
+from gputree.explain.report import SplitReport, make_report
+from gputree.explain.scoring import score_sides
+from gputree.explain.text import tree_and_names
+from gputree.grow.stopping import Limits
+from gputree.inputs.features import read_features, read_training_features
+from gputree.inputs.numbers import as_array
+from gputree.inputs.targets import read_targets, read_weights
+
+THRESHOLD = number("a number other than NaN", lambda v: not math.isnan(v))
+
+
+class SplitReportMixin(Estimator):
+    """For single trees."""
+
+    limits_: Limits
+    max_features_: int
+    device_: str
+
+    def split_report(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        max_depth: int | None = 4,
+        n_resamples: int = 200,
+        tolerance: float = 0.01,
+        random_state: int | np.random.RandomState | None = 0,
+        feature_names: Sequence[str] | None = None,
+    ) -> SplitReport:
+        """Which other features could have made each split, and how often they would have.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The training data. Data that does not reproduce the tree is refused.
+        max_depth : int or None
+            How many levels of splits to cover.
+        n_resamples : int
+            Bootstrap resamples of each node's rows. With 0, verdicts rest on gains alone.
+        tolerance : float
+            A feature whose gain is within this fraction of the chosen one is a close rival.
+        random_state : int, RandomState or None
+            Seeds the resamples, which are the same on every device.
+        feature_names : sequence of str or None
+            Names to show in place of the fitted ones.
+        """
+        tree, names = tree_and_names(self, feature_names)
+        check_parameter("max_depth", max_depth, FORMS["max_depth"])
+        check_parameter("n_resamples", n_resamples, (whole(0),))
+        check_parameter("tolerance", tolerance, (NON_NEGATIVE,))
+        check_parameter("random_state", random_state, FORMS["random_state"])
+        (home, X), *others = map(locate, (X, y, sample_weight))
+        X = read_features(X, self.schema_, type(self).__name__, home)
+        if X.shape[0] == 0:
+            raise ValueError("X has no rows. Pass the data that the tree was fitted on.")
+        space = space_to_predict(self.device_ if self.device == "auto" else self.device, home)
+        kernels = choose_kernels(space, self.kernels, self.n_jobs, X.size * (1 + n_resamples))
+
+        def run() -> SplitReport:
+            y, weights = (value if at is HOST else move(value, at, space) for at, value in others)
+            targets = self._report_targets(space, y, X.shape[0])
+            weights = read_weights(space, weights, X.shape[0])
+            return make_report(
+                TrainingRows(kernels, move(X, home, space), targets, weights),
+                tree,
+                self.limits_,
+                names,
+                saw_all_features=self.max_features_ == tree.n_features,
+                max_depth=max_depth,
+                n_resamples=int(n_resamples),
+                tolerance=float(tolerance),
+                seed=resolve_seed(random_state),
+            )
+
+        return space.call(run)
+
+    def _report_targets(self, space: Space, y: Any, n_rows: int) -> Array:
+        """(rows, channels) float64: y as the grower took it."""
+        return read_targets(space, y, n_rows)
+
+
+def score_split(
+    x: Any, y: Any, threshold: float, sample_weight: Any = None, *, missing_left: bool | None = None
+) -> Bunch:
+    """Score the cut ``x <= threshold`` of one feature, as a regression tree would.
+
+    Returns ``n_left``, ``n_right``, ``mean_left``, ``mean_right``, ``sse_parent``, ``sse_left``,
+    ``sse_right`` and ``gain``, as keys and as attributes. Rows where x is NaN join the side that
+    gains more, unless `missing_left` names one. An empty side has a mean of NaN.
+    """
+    check_parameter("threshold", threshold, (THRESHOLD,))
+    x = as_array(on_host(x), "x")
+    if x.ndim == 0 or x.shape[1:] not in ((), (1,)):
+        raise ValueError(f"x must be one feature, of shape (rows,), not {x.shape}.")
+    column = read_training_features(x.reshape(-1, 1))[0][:, 0]
+    targets = read_targets(HOST, on_host(y), len(x))
+    weights = read_weights(HOST, on_host(sample_weight), len(x))
+    kernels = choose_kernels(HOST, "portable", 1, len(x))  # one cut does not repay compiling
+    sides = [bool(missing_left)]
+    if missing_left is None and np.isnan(column).any():
+        sides.append(True)
+    with HOST.activate():
+        ways = (HOST.rules.goes_left(column, float(threshold), side) for side in sides)
+        scores = [score_sides(kernels, go_left, targets, weights) for go_left in ways]
+    return max(scores, key=lambda score: score.gain)

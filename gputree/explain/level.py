@@ -1,0 +1,152 @@
+"""The nodes of one depth as the grower saw them, and what each feature's best cut there is."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.arrays import HOST, Array, Space
+from gputree.grow.statistics import weigh
+from gputree.grow.stopping import ROUNDING
+from gputree.kernels import Kernels
+from gputree.kernels.interface import MISSING_ITEM, Cuts, Samples, Search, Segments, Summary
+from gputree.rules import NO_CUT
+
+
+class TrainingRows:
+    """Training data on the kernels' device. `rows` and `items` are reordered as nodes split."""
+
+    def __init__(self, kernels: Kernels, X: Array, targets: Array, weights: Array | None) -> None:
+        space = kernels.space
+        self.kernels, self.space, self.X = kernels, space, X
+        self.samples: Samples
+        self.samples, self.rows, self.weight_scale = weigh(space, targets, weights)
+        self.n_rows: int = self.rows.shape[0]
+        self.items = kernels.sort_columns(X, self.rows)
+        self.may_miss = bool(space.to_host(space.xp.any(self.items[:, -1] >= MISSING_ITEM)))
+
+    def new_stats(self, n_rows: int) -> Array:
+        return self.space.empty((n_rows, self.samples.n_channels), self.space.xp.int64)
+
+    def describe(self, summary: Summary) -> "Groups":
+        summary = on_host(self.space, summary)
+        weight = summary.totals[:, -1] * summary.weight_unit * self.weight_scale
+        return Groups(weight, summary.value, summary.impurity * weight)
+
+
+class Groups(NamedTuple):
+    """Groups of rows in the user's units, on the host."""
+
+    weight: np.ndarray  # (groups,)
+    mean: np.ndarray  # (groups, outputs)
+    sse: np.ndarray  # (groups,) summed over outputs
+
+
+class FeatureCuts(NamedTuple):
+    """One feature's best cut in each node, on the host. Only `gain` is valid if it is NO_CUT."""
+
+    gain: np.ndarray  # in the node's integer steps
+    below: np.ndarray
+    above: np.ndarray
+    missing_left: np.ndarray
+    has_missing: np.ndarray
+    n_left: np.ndarray
+    mean: np.ndarray  # (nodes, 2, outputs): left, then right
+    sse: np.ndarray  # (nodes, 2)
+
+
+@dataclass(frozen=True)
+class Level:
+    """Nodes of two rows or more. It is valid until the rows of `training` are next reordered."""
+
+    training: TrainingRows
+    nodes: Segments
+    stats: Array
+    summary: Summary
+    min_rows: int
+    min_weight: float
+
+    @classmethod
+    def of(
+        cls, training: TrainingRows, nodes: Segments, min_rows: int = 1, min_weight: float = 0.0
+    ) -> "Level":
+        stats = training.new_stats(training.n_rows)
+        summary = training.kernels.summarise(training.samples, training.rows, nodes, stats)
+        return cls(training, nodes, stats, summary, min_rows, min_weight)
+
+    @cached_property
+    def host_summary(self) -> Summary:
+        return on_host(self.training.space, self.summary)
+
+    def search(self, summary: Summary, feature: int) -> Search:
+        """A search of one feature in the impure nodes of `summary`, under the tree's limits."""
+        space = self.training.space
+        return Search(
+            is_open=summary.target_unit > 0,
+            features=space.full((1, 1), feature, space.xp.int32),
+            min_rows=self.min_rows,
+            min_weight=self.min_weight,
+            may_miss=self.training.may_miss,
+        )
+
+    def best_cuts(self, feature: int) -> tuple[FeatureCuts, Array]:
+        """The feature's cuts, and whether they send each position left."""
+        training, nodes = self.training, self.nodes
+        kernels, space, xp = training.kernels, training.space, training.space.xp
+        search = self.search(self.summary, feature)
+        cuts = kernels.best_cuts(training.items, self.stats, nodes, self.summary, search)
+        # Where there is no cut, one after the first item stands in, so that shapes stay fixed.
+        cuts = Cuts(
+            cuts.gain,
+            space.full(nodes.n_nodes, feature, xp.int32),
+            *(xp.where(cuts.gain == NO_CUT, 1, n) for n in (cuts.n_below, cuts.n_left)),
+        )
+        go_left = space.full(training.n_rows, False, xp.bool)
+        around = kernels.route(training.X, training.items, training.rows, nodes, cuts, go_left)
+        children = self.children(go_left, cuts.n_left)
+        found = FeatureCuts(
+            gain=space.to_host(cuts.gain),
+            below=space.to_host(around.below) + 0.0,
+            above=space.to_host(around.above) + 0.0,
+            missing_left=space.to_host(cuts.n_left > cuts.n_below),
+            has_missing=space.to_host(around.has_missing),
+            n_left=space.to_host(cuts.n_left),
+            mean=children.mean.reshape(nodes.n_nodes, 2, -1),
+            sse=children.sse.reshape(-1, 2),
+        )
+        return found, go_left
+
+    def children(self, go_left: Array, n_left: Array) -> Groups:
+        """Each node's left child, then its right, if the nodes were split so."""
+        training, kernels, xp = self.training, self.training.kernels, self.training.space.xp
+        rows, moved = xp.asarray(training.rows, copy=True), xp.empty_like(training.rows)
+        kernels.partition_rows(rows, self.nodes, n_left, go_left, moved)
+        stats, children = training.new_stats(training.n_rows), self.nodes.children(n_left)
+        return training.describe(kernels.summarise(training.samples, rows, children, stats))
+
+    def in_user_units(self, gain: np.ndarray, node: int | slice = slice(None)) -> np.ndarray:
+        """Gains in integer steps, with nodes on the last axis, as falls in squared error."""
+        summary = self.host_summary
+        step_weight = summary.weight_unit[node] * self.training.weight_scale
+        total, unit = summary.totals[node, -1], summary.target_unit[node]
+        return HOST.rules.relative_gain(gain, total, step_weight, unit, 1.0)
+
+
+def on_host(space: Space, summary: Summary) -> Summary:
+    return Summary._make(map(space.to_host, summary))
+
+
+def tie_margin(summary: Summary, best_gain: np.ndarray) -> np.ndarray:
+    """(nodes,) Gains, in integer steps, that differ by no more than this are equal."""
+    weight, unit = summary.totals[:, -1], summary.target_unit
+    sse = summary.impurity / unit / unit * HOST.rules.target_steps(weight) ** 2 * weight
+    # With extreme targets the impurity overflows or vanishes. The SSE is at least any gain.
+    return ROUNDING * np.maximum(np.where(np.isfinite(sse), sse, 0.0), best_gain)
+
+
+def adjacent(space: Space, counts: np.ndarray) -> Segments:
+    """Segments of the host `counts`, from position 0 and without gaps."""
+    counts = counts.astype(np.int64)
+    start = np.cumsum(counts) - counts
+    return Segments(space, space.from_host(start), space.from_host(counts), int(counts.sum()))
