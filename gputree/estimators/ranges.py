@@ -24,4 +24,5 @@ def training_range(kernels: Kernels, X: Array, sample_weight: Any) -> np.ndarray
 
 def is_outside(bounds: np.ndarray, kernels: Kernels, X: Array) -> Array:
     low, high = map(kernels.space.from_host, bounds)
-    return (low > X) | (high < X)
+    values = kernels.space.cast(X, kernels.space.xp.float64)
+    return (values < low) | (values > high)

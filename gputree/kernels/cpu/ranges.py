@@ -1,5 +1,7 @@
 """Each feature's least and greatest value, in one pass that follows the memory layout of X."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from gputree.arrays import Array
@@ -34,7 +36,8 @@ def feature_ranges(kernels: Threaded, X: Array, rows: Array) -> Array:
         found.append(ends.reshape(-1, n_features))
 
     # A cell costs a fraction of what it does in other kernels, so threads pay off later.
-    kernels.run(reduce, kernels.ranges(len(rows), len(rows) * n_features // 16))
+    bounds = kernels.ranges(len(rows), len(rows) * n_features // 512)
+    kernels.run(reduce, list(pairwise(bounds.tolist())))
     ends = np.vstack(found).astype(np.float64)
     return np.stack([np.fmin.reduce(ends, initial=np.inf), np.fmax.reduce(ends, initial=-np.inf)])
 

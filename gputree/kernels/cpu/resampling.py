@@ -3,20 +3,20 @@
 import numpy as np
 
 from gputree.arrays import Array
-from gputree.kernels.cpu.compiler import compiled
 from gputree.kernels.cpu.intrinsics import at
-from gputree.kernels.cpu.threads import Threaded
+from gputree.kernels.cpu.threads import Task, Threaded, task_kernel
 from gputree.kernels.interface import Segments
 from gputree.rules import draw_below
 
 
 def draw_positions(kernels: Threaded, nodes: Segments, keys: Array) -> Array:
     drawn = np.empty(nodes.n_rows, np.int64)
-    kernels.run(compiled(_draw), kernels.node_ranges(nodes, 1), nodes.offset, keys, drawn)
+    kernels.launch(task_kernel(_draw), kernels.tiles(nodes, 1)[0], nodes.offset, keys, drawn)
     return drawn
 
 
-def _draw(first: int, last: int, offset: Array, keys: Array, drawn: Array) -> None:
+def _draw(task: Task, offset: Array, keys: Array, drawn: Array) -> None:
+    first, last, _, _ = task
     for node in range(at(first), at(last)):
         start, key = offset[node], keys[node]
         count = offset[node + at(1)] - start
@@ -26,19 +26,16 @@ def _draw(first: int, last: int, offset: Array, keys: Array, drawn: Array) -> No
 
 def tally_draws(kernels: Threaded, nodes: Segments, drawn: Array, stats: Array) -> Array:
     sums = np.empty((nodes.n_rows, stats.shape[1] + 1), np.int64)
-
-    def tally(first: int, last: int) -> None:
-        start, stop = nodes.offset[first], nodes.offset[last]
-        sums[start:stop] = 0
-        compiled(_tally)(start, stop, drawn, stats, sums)
-
-    kernels.run(tally, kernels.node_ranges(nodes, 1))
+    kernels.launch(
+        task_kernel(_tally), kernels.tiles(nodes, 1)[0], nodes.offset, drawn, stats, sums
+    )
     return sums
 
 
-def _tally(start: int, stop: int, drawn: Array, stats: Array, sums: Array) -> None:
-    n_channels = at(stats.shape[1])
-    for draw in range(at(start), at(stop)):
+def _tally(task: Task, offset: Array, drawn: Array, stats: Array, sums: Array) -> None:
+    start, stop, n_channels = at(offset[task[0]]), at(offset[task[1]]), at(stats.shape[1])
+    sums[start:stop] = 0
+    for draw in range(start, stop):
         position = at(drawn[draw])
         for channel in range(n_channels):
             sums[position, channel] += stats[draw, channel]
