@@ -22,6 +22,7 @@ from gputree.estimators.placement import (
 )
 from gputree.estimators.ranges import is_outside, training_range
 from gputree.inputs.features import Schema, read_features, read_training_features
+from gputree.inputs.targets import read_weights
 from gputree.kernels import Kernels
 
 
@@ -33,7 +34,7 @@ class Training(NamedTuple):
     schema: Schema
     X: Array  # float32 or float64, in `kernels.space`
     y: Any  # unchecked: host data, or an array of `kernels.space`
-    sample_weight: Any  # likewise
+    weights: Array | None  # (rows,) float64, checked, in `kernels.space`
 
 
 class Estimator(BaseEstimator):
@@ -86,10 +87,11 @@ class Estimator(BaseEstimator):
         kernels = choose_kernels(space, self.kernels, self.n_jobs, X.size)
 
         def run() -> dict[str, Any]:
-            rest = [value if at is HOST else move(value, at, space) for at, value in others]
-            training = Training(kernels, parameters, schema, move(X, home, space), *rest)
+            y, weights = (value if at is HOST else move(value, at, space) for at, value in others)
+            weights = read_weights(space, weights, X.shape[0])
+            training = Training(kernels, parameters, schema, move(X, home, space), y, weights)
             fitted = train(training)
-            bounds = training_range(kernels, training.X, training.sample_weight)
+            bounds = training_range(kernels, training.X, weights)
             return {**fitted, "feature_range_": bounds}
 
         self._set_fitted(schema, kernels, **space.call(run))

@@ -1,18 +1,14 @@
 """The range of each feature in training, beyond which trees are flat."""
 
-from typing import Any
-
 import numpy as np
 
 from gputree.arrays import Array
-from gputree.inputs.targets import read_weights
 from gputree.kernels import Kernels
 
 
-def training_range(kernels: Kernels, X: Array, sample_weight: Any) -> np.ndarray:
+def training_range(kernels: Kernels, X: Array, weights: Array | None) -> np.ndarray:
     """(2, features) float64: the least and greatest values among rows of positive weight."""
     space, xp, n_rows = kernels.space, kernels.space.xp, X.shape[0]
-    weights = read_weights(space, sample_weight, n_rows)
     n_used = n_rows if weights is None else int(space.to_host(xp.count_nonzero(weights)))
     if weights is None or n_used == n_rows:
         rows = xp.arange(n_rows, dtype=xp.int32, device=space.device)

@@ -18,7 +18,7 @@ from gputree.grow.levels import grow
 from gputree.grow.pruning import prune, pruning_path
 from gputree.grow.sampling import FeatureSampler
 from gputree.grow.statistics import CentredTargets, weigh, whole_weights
-from gputree.inputs.targets import read_targets, read_weights
+from gputree.inputs.targets import read_targets
 from gputree.kernels import Kernels
 from gputree.kernels.interface import Segments
 from gputree.model.prediction import Predictor, decision_path
@@ -114,10 +114,9 @@ class DecisionTreeRegressor(MultiOutputMixin, Regressor, SplitReportMixin):
         return self._fit_with(self._train, X, y, sample_weight)
 
     def _train(self, training: Training) -> dict[str, Any]:
-        kernels, parameters, schema, X, y, sample_weight = training
+        kernels, parameters, schema, X, y, weights = training
         space, n_features = kernels.space, schema.n_features
         targets = read_targets(space, y, X.shape[0])
-        weights = read_weights(space, sample_weight, X.shape[0])
         n_drawn = resolve_max_features(self.max_features, n_features)
         seeds = [resolve_seed(self.random_state)] if n_drawn < n_features else None
         samples, rows, weight_scale = weigh(space, targets, weights)

@@ -51,7 +51,7 @@ def test_range_in_strict_array_code():
     space, X = StrictSpace(), np.float32(np.arange(600).reshape(200, 3))
     with space.activate():
         kernels, there = PortableKernels(space), space.from_host(X)
-        bounds = training_range(kernels, there, np.arange(200) % 199)
+        bounds = training_range(kernels, there, space.from_host(np.arange(200.0) % 199))
         outside = space.to_host(is_outside(bounds, kernels, there))
     assert np.flatnonzero(outside.all(axis=1)).tolist() == [0, 199]
     assert outside.sum() == 6
