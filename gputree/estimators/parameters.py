@@ -66,6 +66,15 @@ FORMS: dict[str, tuple[Form, ...]] = {
     "min_impurity_decrease": (NON_NEGATIVE,),
     "ccp_alpha": (NON_NEGATIVE,),
     "max_bins": (NONE, number("an integer from 2 to 255", lambda v: is_whole(v) and 2 <= v <= 255)),
+    "class_weight": (
+        NONE,
+        one_of("balanced"),
+        Form("a dict from labels to weights", lambda v: isinstance(v, Mapping)),
+        Form(
+            "a list of such dicts",
+            lambda v: isinstance(v, list) and all(isinstance(each, Mapping) for each in v),
+        ),
+    ),
     "n_estimators": (whole(1),),
     "warm_start": (FLAG,),
     "verbose": (NONE, FLAG, whole(0)),
