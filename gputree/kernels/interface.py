@@ -51,6 +51,9 @@ class Segments:
     @classmethod
     def of_sizes(cls, space: Space, sizes: Sequence[int]) -> "Segments":
         """Ranges that follow each other from position 0."""
+        if len(sizes) == 1:  # nothing to upload
+            start, count = (space.full(1, value, space.xp.int64) for value in (0, sizes[0]))
+            return cls(space, start, count, sizes[0])
         count = np.array(sizes, np.int64)
         return cls(
             space, space.from_host(count.cumsum() - count), space.from_host(count), sum(sizes)
