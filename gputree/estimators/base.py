@@ -94,7 +94,10 @@ class Estimator(BaseEstimator):
             bounds = training_range(kernels, training.X, weights)
             return {**fitted, "feature_range_": bounds}
 
-        self._set_fitted(schema, kernels, **space.call(run))
+        try:
+            self._set_fitted(schema, kernels, **space.call(run))
+        finally:
+            X = None  # it may be a converted copy on a card, which a traceback would keep there
         return self
 
     def _answer(self, compute: Callable[[Kernels, Array], Array], X: Any) -> Array:
@@ -106,7 +109,10 @@ class Estimator(BaseEstimator):
         kernels = choose_kernels(space, self.kernels, self.n_jobs, X.size)
         if space is HOST:
             return compute(kernels, X)
-        return space.call(lambda: move(compute(kernels, move(X, home, space)), space, home))
+        try:
+            return space.call(lambda: move(compute(kernels, move(X, home, space)), space, home))
+        finally:
+            X = None  # as in `_fit_with`
 
     def _set_fitted(self, schema: Schema, kernels: Kernels, **attributes: Any) -> None:
         """Replace the fitted state in one step, so that no error or Ctrl-C can leave a mixture."""

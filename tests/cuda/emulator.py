@@ -8,6 +8,7 @@ Every kernel that is launched is kept in `PROGRAMS`, for the offline compilation
 
 import ctypes
 import subprocess
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,7 +20,7 @@ import cupy
 import numpy as np
 from cupyx.jit import _compile, _cuda_typerules, _cuda_types
 
-from gputree.arrays import HOST, Space
+from gputree.arrays import Space
 from gputree.kernels.cuda.space import CudaSpace
 from tests.strict import as_the_card
 
@@ -58,7 +59,7 @@ def emulated():
 class EmulatedSpace(CudaSpace):
     """`CudaSpace`'s own array code on NumPy. It takes host input only."""
 
-    tile_cells = 512  # small enough that tests need several batches
+    tile_cells = 1024  # small enough that tests need several batches
 
     def __init__(self):
         Space.__init__(self, array_api_compat.numpy, "cpu", "emulated")
@@ -68,8 +69,8 @@ class EmulatedSpace(CudaSpace):
     synchronize = Space.synchronize
     holds = Space.holds
 
-    def activate(self):
-        return HOST.activate()
+    def _make_current(self):
+        return nullcontext()
 
     def from_host(self, array):
         return array.copy(order="K")

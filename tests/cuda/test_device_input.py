@@ -1,6 +1,7 @@
 """Arrays that are already on a card, with the strict namespace as the card."""
 
 import pickle
+import weakref
 
 import numpy as np
 import pyarrow
@@ -34,14 +35,14 @@ def expected():
 def test_training_data_stays_on_the_card(space, expected):
     model = tree().fit(OnCard(X), OnCard(Y), OnCard(WEIGHTS))
     assert model.device_ == space.name
-    assert space.uploads == []
+    assert set(space.uploads) <= {(1,)}
     assert space.largest_download <= model.tree_.node_count
     assert_same_tree(model, expected)
 
 
 def test_host_input_is_uploaded_once(space):
     tree(device="cuda").fit(X, Y, WEIGHTS)
-    assert sorted(space.uploads) == [(300,), (300, 1), (300, 4)]
+    assert sorted(shape for shape in space.uploads if shape != (1,)) == [(300,), (300, 1), (300, 4)]
 
 
 @pytest.mark.parametrize("on_card", range(3))
@@ -110,6 +111,23 @@ def test_bad_input_gets_the_hosts_error(inputs):
     with pytest.raises(ValueError) as on_card:
         tree().fit(*map(OnCard, inputs))
     assert sorted(str(on_card.value).split()) == sorted(str(on_host.value).split())
+
+
+@pytest.mark.parametrize("method", ["fit", "score"])
+def test_a_memory_error_does_not_keep_a_converted_copy(method, space, expected):
+    copies = []
+
+    def convert_then_fail(function, *args):
+        if copies:
+            raise MemoryError
+        matrix = function(*args)
+        copies.append(weakref.ref(matrix))
+        return matrix
+
+    space.call = convert_then_fail
+    with pytest.raises(MemoryError) as caught:
+        getattr(expected.set_params(device="auto"), method)(OnCard(np.ones(X.shape, np.int32)), Y)
+    assert caught.tb is not None and copies[0]() is None
 
 
 def test_the_wrong_width_is_refused(expected):

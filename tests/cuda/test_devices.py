@@ -39,7 +39,7 @@ def machine(monkeypatch):
         monkeypatch.setattr(cupy.cuda.runtime, "driverGetVersion", lambda: driver)
         monkeypatch.setattr(cupy.cuda.runtime, "getDevice", lambda: current)
         monkeypatch.setattr(cupy.cuda.runtime, "getDeviceProperties", lambda index: facts)
-        monkeypatch.setattr(CudaSpace, "activate", lambda self: nullcontext())
+        monkeypatch.setattr(CudaSpace, "_make_current", lambda self: nullcontext())
         monkeypatch.setattr(CudaSpace, "free_bytes", lambda self: 6 << 30)
         monkeypatch.setattr(CudaSpace, "arange", probe)
         monkeypatch.setattr(CudaSpace, "to_host", lambda self, array: array)

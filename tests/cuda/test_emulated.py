@@ -1,5 +1,7 @@
 """The fused CUDA kernels, and `CudaSpace`'s own array code, run on the CPU."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from cupyx import jit
@@ -11,7 +13,8 @@ from gputree.kernels.cuda import compiler, descent
 from gputree.kernels.cuda import space as cuda_space
 from gputree.kernels.cuda.compiler import BLOCK, compiled, launch
 from gputree.kernels.cuda.warps import ALL_LANES, thread_index
-from gputree.kernels.interface import MISSING_CODE, Search, Segments, Summary
+from gputree.kernels.interface import MISSING_CODE, Cuts, Search, Segments, Summary
+from gputree.model.prediction import ForestPredictor
 from tests.cuda.cases import CASES
 from tests.cuda.emulator import EmulatedSpace, KernelFault, emulated
 from tests.equality import assert_same_bits, assert_same_tree
@@ -33,11 +36,16 @@ def test_threads_that_take_several_columns_agree_with_the_fused_cpu_kernels(name
     assert_same_tree(model, CASES[name].fit(device="cpu", kernels="fused"))
 
 
+def test_the_callers_numpy_error_settings_are_not_tripped():
+    with emulated(), np.errstate(all="raise"):
+        CASES["huge targets"].check(device="cuda", kernels="portable")
+
+
 def test_auto_is_portable():
     assert make_kernels(EmulatedSpace(), "auto", 1).name == "portable"
 
 
-def scan_bins(space, choice):
+def scan_bins(space, choice, l2=0.0, direction=None):
     """The best cuts of histograms: 9 nodes with gaps between them, and many empty bins."""
     random, n_nodes, n_bins = np.random.default_rng(0), 9, 41
     start, size = np.arange(n_nodes) * (n_bins + 2), n_nodes * (n_bins + 2)
@@ -53,7 +61,9 @@ def scan_bins(space, choice):
     nodes = Segments(space, up(start), up(np.full(n_nodes, n_bins)), n_nodes * n_bins)
     summary = Summary(up(totals), up(np.ones((n_nodes, 2))), ones, ones, ones)
     features = random.integers(0, 3, (n_nodes, 2), np.int32)
-    search = Search(up(np.arange(n_nodes) != 4), up(features), 4, 15.0, True, counted=True)
+    search = Search(up(np.arange(n_nodes) != 4), up(features), 4, 15.0, True, counted=True, l2=l2)
+    if direction is not None:
+        search = search._replace(direction=up(np.array(direction, np.int8)))
     with space.activate():
         cuts = make_kernels(space, choice, 1).best_cuts(
             up(items), up(stats), nodes, summary, search
@@ -62,11 +72,47 @@ def scan_bins(space, choice):
     return gain, *(field[gain >= 0] for field in fields)
 
 
-def test_counted_items_are_scanned_as_array_code_scans_them():
-    expected = scan_bins(HOST, "portable")
-    assert np.count_nonzero(expected[0] > 0) == 8
-    for field, expected_field in zip(scan_bins(EmulatedSpace(), "fused"), expected, strict=True):
-        assert_same_bits(field, expected_field)
+def add_trees(space, choice, trees=range(3), rows=None):
+    """The sums of three trees, of which the middle one adds to the second output."""
+    case = CASES["missing values"]
+    fitted = [case.fit(device="cpu", kernels="portable", max_depth=d).tree_ for d in (5, 1, 3)]
+    out, up = space.from_host(np.full((len(case.X), 2), 0.1)), space.from_host
+    rows = None if rows is None else up(np.array(rows, np.int32))
+    kernels = make_kernels(space, choice, 1)
+    ForestPredictor(fitted, [0, 1, 0]).add(kernels, up(case.X), out, trees, rows)
+    return [space.to_host(out)]
+
+
+def route_through_copies(space, choice):
+    """The second of two roots, whose rows count on past the end of X."""
+    X, up = CASES["missing values"].X, space.from_host
+    kernels, n_rows = make_kernels(space, choice, 1), len(X)
+    rows = np.arange(2 * n_rows, dtype=np.int32)
+    items = np.tile(space.to_host(kernels.sort_columns(up(X), up(rows[:n_rows]))), 2)
+    items[:, n_rows:] += n_rows
+    cuts = Cuts(None, *(up(np.array(pair, np.int32)) for pair in ([0, 3], [9, 250], [9, 250])))
+    nodes, go_left = Segments.of_sizes(space, [n_rows] * 2), space.empty(2 * n_rows, bool)
+    neighbours = kernels.route(up(X), up(items), up(rows), nodes, cuts, go_left)
+    return [space.to_host(field) for field in (go_left, *neighbours)]
+
+
+OPERATIONS = {
+    "several roots": route_through_copies,
+    "counted items": scan_bins,
+    "l2": partial(scan_bins, l2=200.5),
+    "directions": partial(scan_bins, l2=0.5, direction=[1, -1, 0]),
+    "all trees": add_trees,
+    "some trees and rows": partial(add_trees, trees=range(1, 3), rows=[399, 4, 17]),
+    "no rows": partial(add_trees, rows=[]),
+}
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_an_operation_equals_array_code(name):
+    fused, portable = OPERATIONS[name](EmulatedSpace(), "fused"), OPERATIONS[name](HOST, "portable")
+    assert portable[0].max() > 0
+    for field, expected in zip(fused, portable, strict=True):
+        assert_same_bits(field, expected)
 
 
 @pytest.mark.parametrize("counts", [[3000], [1] * 700, [1, 1500, 1, 255, 256, 257, 2]])

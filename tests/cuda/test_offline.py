@@ -12,7 +12,7 @@ from gputree.kernels.cuda.warps import thread_index
 from tests.cuda.cases import CASES
 from tests.cuda.emulator import PROGRAMS, EmulatedSpace, emulated
 from tests.cuda.offline import fused_kernels
-from tests.cuda.test_emulated import scan_bins
+from tests.cuda.test_emulated import OPERATIONS
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,8 @@ def programs():
     with emulated():
         for case in CASES.values():
             case.fit(device="cuda", kernels="fused").predict(case.X)
-        scan_bins(EmulatedSpace(), "fused")
+    for operation in OPERATIONS.values():
+        operation(EmulatedSpace(), "fused")
     ours = [p for (kernel, _), p in PROGRAMS.items() if kernel.__module__.startswith("gputree.")]
     return list(dict.fromkeys(ours))
 

@@ -16,4 +16,6 @@ class CudaKernels(PortableKernels):
     route = partition.route
     partition_rows = partition.partition_rows
     partition_items = partition.partition_items
+    load_forest = descent.load_forest
+    add_leaves = descent.add_leaves
     descend = descent.descend

@@ -30,7 +30,7 @@ from gputree.kernels.interface import (
     Segments,
 )
 
-WORDS_PER_TILE_CELL = 8
+WORDS_PER_TILE_CELL = 4
 """Fused kernels keep one word per cell and channel, where array code has many temporaries."""
 
 
@@ -99,9 +99,9 @@ def _route(
     joins = is_missing & (n_left[node] > n_below[node])
     go_left[item & POSITION_MASK] = (position < first_above) | joins
     if position == first_above - 1:
-        below[node] = value_at(X, X_bits, rows[item & POSITION_MASK], feature)
+        below[node] = value_at(X, X_bits, rows[item & POSITION_MASK] % len(X), feature)
     if position == first_above:
-        above[node] = value_at(X, X_bits, rows[item & POSITION_MASK], feature)
+        above[node] = value_at(X, X_bits, rows[item & POSITION_MASK] % len(X), feature)
     if thread_index() + 1 == offset[node + 1]:
         has_missing[node] = is_missing
 

@@ -40,13 +40,14 @@ from gputree.kernels.interface import (
     Segments,
     Summary,
 )
-from gputree.rules import NO_CUT, allowed, beats, gain
+from gputree.rules import NO_CUT, allowed, beats, gain, keeps_direction
 
 # Replaced in each compiled copy.
 N_OUTPUTS: Any = None
 N_CHANNELS: Any = None
 COUNTED: Any = None
 MAY_MISS: Any = None
+MONOTONIC: Any = None
 
 GAIN, ORDER = 0, 1
 """The columns of the per-node table that `_rank` fills."""
@@ -64,6 +65,7 @@ def best_cuts(
         N_CHANNELS=n_channels,
         COUNTED=search.counted,
         MAY_MISS=search.may_miss,
+        MONOTONIC=search.direction is not None,
     )
     batches = scratch_batches(space, search.features.shape[1], width * n_channels)
     groups = count_groups(n_rows, len(batches[0]))
@@ -74,14 +76,16 @@ def best_cuts(
     )
     in_warp = space.empty((len(batches[0]) * n_channels, width), np.uint64)
     n_present = space.empty((len(batches[0]) * search.may_miss, nodes.n_nodes), np.int32)
-    limits = summary.totals, summary.weight_unit, int(search.min_rows), float(search.min_weight)
+    directions = space.empty(0, np.int8) if search.direction is None else search.direction
+    limits = int(search.min_rows), float(search.min_weight), float(search.l2), directions
+    scoring = summary.totals, summary.weight_unit, *limits
     for slots in batches:
         warp_totals = space.empty((len(slots) * n_channels, width // WARP), np.int64)
         where = *layout(nodes), search.is_open, search.features, slots.start, slots.stop, items
         sums = in_warp, warp_totals, n_present
         launch(space, gather, n_rows, *where, stats, *sums, n_groups=groups)
         sums = in_warp, space.running_sum(warp_totals), n_present
-        launch(space, score, n_rows, *where, *sums, *limits, *best, n_groups=groups)
+        launch(space, score, n_rows, *where, *sums, *scoring, *best, n_groups=groups)
     return _first_best(space, nodes, search.features, *best)
 
 
@@ -137,7 +141,7 @@ def _score(
     is_open: Array, features: Array, first_slot: int, last_slot: int, items: Array,
     in_warp: Array, before_warp: Array, n_present: Array,
     totals: Array, weight_unit: Array, min_rows: int, min_weight: float,
-    best_gain: Array, best_slot: Array, best_n_left: Array,
+    l2: float, directions: Array, best_gain: Array, best_slot: Array, best_n_left: Array,
 ) -> None:  # fmt: skip
     node, position, reach, _leads = find_row(node_of, start, offset)
     if reach < 0:
@@ -163,11 +167,14 @@ def _score(
         n_missing = 0
         if MAY_MISS:
             n_missing = stop - first - n_present[column, node]
+        direction = 0
+        if MONOTONIC:
+            direction = directions[feature]
         for missing_left in range(1 + min(n_missing, 1)):
             n_joined = missing_left * n_missing
             found = _cut_gain(
                 in_warp, before_warp, line, first, index, n_joined, stop,
-                totals, node, min_rows, least_weight,
+                totals, node, min_rows, least_weight, l2, direction,
             )  # fmt: skip
             if beats(found, record):
                 record = found
@@ -178,7 +185,7 @@ def _score(
 
 def _cut_gain(
     in_warp: Array, before_warp: Array, line: Any, first: Any, last: Any, n_joined: Any, stop: Any,
-    totals: Array, node: Any, min_rows: int, min_weight: float,
+    totals: Array, node: Any, min_rows: int, min_weight: float, l2: float, direction: Any,
 ) -> Any:  # fmt: skip
     """The gain of sending left a node's items up to `last`, and its final `n_joined`."""
     n_left, count = last + 1 - first + n_joined, stop - first
@@ -191,10 +198,16 @@ def _cut_gain(
         count = totals[node, N_CHANNELS - 1]
     if not allowed(n_left, count - n_left, weight_left, weight_right, min_rows, min_weight):
         return NO_CUT
+    padded_left, padded_right = np.float64(weight_left) + l2, np.float64(weight_right) + l2
     total_gain = 0.0
     for output in range(N_OUTPUTS):
         left = _left_sum(in_warp, before_warp, line + output, first, last, n_joined, stop)
-        total_gain += gain(weight_left, weight_right, left, totals[node, output] - left)
+        right = totals[node, output] - left
+        if MONOTONIC:
+            is_kept = keeps_direction(direction, padded_left, padded_right, left, right)
+            if (output == 0) & (not is_kept):
+                return NO_CUT
+        total_gain += gain(padded_left, padded_right, left, right)
     return total_gain
 
 

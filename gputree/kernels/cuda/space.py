@@ -1,7 +1,7 @@
 """CuPy on one card. Work goes to the stream that the caller has made current there."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 import array_api_compat.cupy
@@ -28,7 +28,12 @@ class CudaSpace(Space):
     def __init__(self, index: int) -> None:
         super().__init__(array_api_compat.cupy, cupy.cuda.Device(index), f"cuda:{index}")
 
-    def activate(self) -> AbstractContextManager[Any]:
+    @contextmanager
+    def activate(self) -> Iterator[None]:
+        with super().activate(), self._make_current():  # a fit also computes on the host
+            yield
+
+    def _make_current(self) -> AbstractContextManager[Any]:
         return cupy.cuda.Device(self.device.id)
 
     def call(self, function: Callable[..., T], *args: Any) -> T:
@@ -101,10 +106,10 @@ class CudaSpace(Space):
     def put(self, array: Array, index: Array | tuple[Array, ...], values: Array) -> None:
         if isinstance(values, int | float):  # else CuPy would upload it
             values = self.full((), values, array.dtype)
-        if array.size <= MAX_SCATTER_SIZE:
+        indices = index if isinstance(index, tuple) else (index,)
+        if array.size <= MAX_SCATTER_SIZE or len(indices) < array.ndim:  # rows are fewer
             array[index] = values
             return
-        indices = index if isinstance(index, tuple) else (index,)
         flat = self.full((), 0, np.int64)
         for length, along in zip(array.shape, indices, strict=True):
             flat = flat * length + along
