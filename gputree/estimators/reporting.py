@@ -71,10 +71,8 @@ class SplitReportMixin(Estimator):
         check_parameter("n_resamples", n_resamples, (whole(0),))
         check_parameter("tolerance", tolerance, (NON_NEGATIVE,))
         check_parameter("random_state", random_state, FORMS["random_state"])
-        (home, X), *others = map(locate, (X, y, sample_weight))
-        X = read_features(X, self.schema_, type(self).__name__, home)
-        if X.shape[0] == 0:
-            raise ValueError("X has no rows. Pass the data that the tree was fitted on.")
+        home, X = self._report_features(X)
+        others = locate(y), locate(sample_weight)
         space = space_to_predict(self.device_ if self.device == "auto" else self.device, home)
         kernels = choose_kernels(space, self.kernels, self.n_jobs, X.size * (1 + n_resamples))
 
@@ -95,6 +93,14 @@ class SplitReportMixin(Estimator):
             )
 
         return space.call(run)
+
+    def _report_features(self, X: Any) -> tuple[Space, Array]:
+        """Where X lives, and X as the grower took it."""
+        home, X = locate(X)
+        X = read_features(X, self.schema_, type(self).__name__, home)
+        if X.shape[0] == 0:
+            raise ValueError("X has no rows. Pass the data that the tree was fitted on.")
+        return home, X
 
     def _report_targets(self, space: Space, y: Any, n_rows: int) -> Array:
         """(rows, channels) float64: y as the grower took it."""

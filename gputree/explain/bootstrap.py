@@ -11,7 +11,7 @@ again. Several resamples of a level are scanned in one call, as if they were nod
 import numpy as np
 
 from gputree.arrays import HOST, Array
-from gputree.explain.level import Level, TrainingRows, adjacent, on_host, tie_margin
+from gputree.explain.level import Level, TrainingRows, on_host, tie_margin
 from gputree.kernels.interface import (
     MISSING_ITEM,
     POSITION_BITS,
@@ -61,7 +61,7 @@ class _Batch:
         training, nodes = level.training, level.nodes
         space, xp = training.space, training.space.xp
         self.level = level
-        self.nodes: Segments = adjacent(space, np.tile(space.to_host(nodes.count), size))
+        self.nodes = Segments.of_sizes(space, space.to_host(nodes.count).tolist() * size)
         self.rows = xp.tile(space.take(training.rows, nodes.position), (size,))
         items = training.items[space.from_host(features)[:, None], nodes.position[None, :]]
         packed = items + (space.arange(nodes.n_rows) - nodes.position)

@@ -143,10 +143,3 @@ def tie_margin(summary: Summary, best_gain: np.ndarray) -> np.ndarray:
     sse = summary.impurity / unit / unit * HOST.rules.target_steps(weight) ** 2 * weight
     # With extreme targets the impurity overflows or vanishes. The SSE is at least any gain.
     return ROUNDING * np.maximum(np.where(np.isfinite(sse), sse, 0.0), best_gain)
-
-
-def adjacent(space: Space, counts: np.ndarray) -> Segments:
-    """Segments of the host `counts`, from position 0 and without gaps."""
-    counts = counts.astype(np.int64)
-    start = np.cumsum(counts) - counts
-    return Segments(space, space.from_host(start), space.from_host(counts), int(counts.sum()))

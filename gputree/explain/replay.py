@@ -7,9 +7,10 @@ from itertools import islice, pairwise
 import numpy as np
 
 from gputree.arrays import Array
-from gputree.explain.level import Level, TrainingRows, adjacent
+from gputree.explain.level import Level, TrainingRows
 from gputree.explain.text import count_leaves
 from gputree.grow.stopping import ROUNDING, Limits
+from gputree.kernels.interface import Segments
 from gputree.model.prediction import Predictor
 from gputree.model.tree import Tree
 
@@ -39,7 +40,9 @@ def replay(
     for first, last in islice(pairwise(tree.level_starts[:-1]), max_depth):
         numbers = first + np.flatnonzero(tree.nodes.is_split[first:last])
         count, left = tree.nodes.n_rows[numbers], tree.children_left[numbers]
-        nodes = replace(adjacent(space, count), start=space.from_host(start[numbers]))
+        nodes = replace(
+            Segments.of_sizes(space, count.tolist()), start=space.from_host(start[numbers])
+        )
         row_rank = space.take(rank, space.take(training.rows, nodes.position))
         go_left = space.full(training.n_rows, False, xp.bool)
         first_right = nodes.spread(space.from_host(first_rank[left + 1]))
@@ -81,7 +84,8 @@ def _check_leaves(training: TrainingRows, tree: Tree, leaves: np.ndarray, rank: 
     compare("row count", counts, tree.nodes.n_rows)
     rows = space.take(training.rows, space.xp.argsort(rank))
     stats = training.new_stats(training.n_rows)
-    summary = training.kernels.summarise(training.samples, rows, adjacent(space, counts), stats)
+    nodes = Segments.of_sizes(space, counts.tolist())
+    summary = training.kernels.summarise(training.samples, rows, nodes, stats)
     groups = training.describe(summary)
     compare("weight", groups.weight, tree.nodes.weight)
     compare("value", groups.mean, tree.nodes.value)

@@ -6,8 +6,9 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from gputree.arrays import Array
-from gputree.explain.level import Level, TrainingRows, adjacent
+from gputree.explain.level import Level, TrainingRows
 from gputree.kernels import Kernels
+from gputree.kernels.interface import Segments
 from gputree.rules import NO_CUT
 
 
@@ -17,7 +18,7 @@ def score_sides(kernels: Kernels, go_left: Array, targets: Array, weights: Array
     training = TrainingRows(
         kernels, space.cast(~go_left, space.xp.float64)[:, None], targets, weights
     )
-    level = Level.of(training, adjacent(space, np.array([training.n_rows])))
+    level = Level.of(training, Segments.of_sizes(space, [training.n_rows]))
     parent = training.describe(level.summary)
     n_left = int(space.to_host(space.xp.count_nonzero(space.take(go_left, training.rows))))
     counts = np.array([n_left, training.n_rows - n_left])

@@ -58,9 +58,8 @@ def outline(
     shown = sorted(contested, key=lambda c: -_gain_in_tree(tree, c))[:MAX_NODES]
     notes = []
     if len(contested) > len(shown):
-        notes.append(
-            f"Contested splits of less gain, left to to_frame(): {len(contested) - len(shown)}."
-        )
+        n_hidden = len(contested) - len(shown)
+        notes.append(f"Smaller contested splits not shown: {n_hidden}. to_frame() has them all.")
     if clear := [f"node {c.node} ({names[c.chosen.feature]})" for c in contests if not c.rivals]:
         notes.append(f"Clear: {listed(clear, MAX_NODES)}.")
     if n_deeper := len(tree.split_nodes) - len(contests):
