@@ -1,5 +1,6 @@
 """Decision trees, forests and boosting that give the same model on CPU and GPU."""
 
+from gputree.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from gputree.estimators.detrended import DetrendedRegressor
 from gputree.estimators.reporting import score_split
 from gputree.estimators.tree import DecisionTreeRegressor
@@ -11,6 +12,8 @@ from gputree.explain.tree_plot import plot_tree
 __all__ = [
     "DecisionTreeRegressor",
     "DetrendedRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
     "SplitReport",
     "export_graphviz",
     "export_text",

@@ -1,5 +1,6 @@
 """Where arrays live, and the few operations on them that the array API standard lacks."""
 
+import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property
@@ -28,6 +29,8 @@ class Space:
 
     tile_cells = 1 << 26
     """How many cells portable code handles at once, which caps its scratch memory."""
+    histogram_bytes = 1 << 27
+    """How much of a level's histograms is built and scanned at once."""
 
     def __init__(self, xp: Any, device: Any, name: str) -> None:
         self.xp = xp
@@ -97,6 +100,10 @@ class Space:
     def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         return self.xp.empty(shape, dtype=dtype, device=self.device)
 
+    def aligned(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        """Like `empty`, starting on a cache line."""
+        return self.empty(shape, dtype)
+
     def cast(self, array: Array, dtype: Any) -> Array:
         return self.xp.astype(array, dtype, copy=False)
 
@@ -111,6 +118,10 @@ class Space:
     def put(self, array: Array, index: Array | tuple[Array, ...], values: Array) -> None:
         """Scatter in place. Where an index repeats, any one of its values may land."""
         array[index] = values
+
+    def add_at(self, array: Array, index: Array, values: Array) -> None:
+        """Add int64 `values` into a vector in place, counting every repeat of an index."""
+        raise NotImplementedError
 
     def running_sum(self, array: Array) -> Array:
         """int64 sums along the last axis, from an initial zero. They may wrap around."""
@@ -158,6 +169,7 @@ class HostSpace(Space):
     """NumPy. Waiting is free here, so some operations take a shorter way."""
 
     tile_cells = 1 << 16  # temporaries of this size stay in cache
+    histogram_bytes = 1 << 23
 
     def __init__(self) -> None:
         super().__init__(array_api_compat.numpy, "cpu", "cpu")
@@ -171,6 +183,11 @@ class HostSpace(Space):
     def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         return np.empty(shape, dtype)
 
+    def aligned(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        memory = np.empty(size + 64, np.uint8)
+        return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
     def cast(self, array: Array, dtype: Any) -> Array:
         return np.asarray(array, dtype)
 
@@ -179,6 +196,9 @@ class HostSpace(Space):
         sums[..., 0] = 0
         np.add.accumulate(array, axis=-1, dtype=np.int64, out=sums[..., 1:])
         return sums
+
+    def add_at(self, array: Array, index: Array, values: Array) -> None:
+        np.add.at(array, index, values)
 
     def flatnonzero(self, mask: Array, size: int) -> Array:
         return mask.nonzero()[0]

@@ -152,6 +152,16 @@ def goes_left(value: Any, cut: Any, missing_left: Any) -> Any:
     return (float64(value) <= cut) | ((value != value) & missing_left)
 
 
+def bin_goes_left(code: Any, n_below: Any, missing_code: Any, missing_left: Any) -> Any:
+    return (code < n_below) | ((code == missing_code) & missing_left)
+
+
+def quantile_weight(total_weight: Any, alpha: Any) -> Any:
+    """``ceil(alpha * total_weight)``, but for rounding: 0.1 of 30 rows are 3, not 4."""
+    wanted = float64(total_weight) * alpha * (1.0 - 2.0**-48)
+    return int64(wanted) + 1
+
+
 # Randomness: hashes of (seed, tree, node path or row) in 32 bits, held in int64.
 
 

@@ -105,6 +105,10 @@ class StrictSpace(Space):
         assert np.isscalar(values) or values.dtype == array.dtype
         _inside(array)[index] = _inside(values)
 
+    def add_at(self, array, index, values):
+        assert array.dtype == values.dtype == xp.int64
+        HOST.add_at(_inside(array), _inside(index), _inside(values))
+
     def segment_max(self, keys, offset, segment):
         assert keys.dtype == xp.int64
         return _wrap(HOST.segment_max(_inside(keys), _inside(offset), _inside(segment)))

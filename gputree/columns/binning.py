@@ -53,12 +53,18 @@ def bin_numbers(
     kernels: Kernels, X: Array, rows: Array, weights: Array | None, max_bins: int
 ) -> tuple[Array, Edges]:
     """A float32 stand-in for X, on which exact growth cuts between bins only."""
-    space, xp = kernels.space, kernels.space.xp
+    space = kernels.space
     bins, edges = bin_features(kernels, X, rows, weights, max_bins)
-    numbers = space.empty(X.shape, xp.float32)
-    is_missing = bins.by_row == space.cast(bins.n_bins, xp.uint8)
-    space.put(numbers, rows, xp.where(is_missing, xp.nan, space.cast(bins.by_row, xp.float32)))
+    numbers = space.empty(X.shape, space.xp.float32)
+    space.put(numbers, rows, as_numbers(space, bins))
     return numbers, edges
+
+
+def as_numbers(space: Space, bins: Bins) -> Array:
+    """(rows, features) float32: each cell's bin, or NaN."""
+    xp = space.xp
+    is_missing = bins.by_row == space.cast(bins.n_bins, xp.uint8)
+    return xp.where(is_missing, xp.nan, space.cast(bins.by_row, xp.float32))
 
 
 def edges_of(ranges: list[tuple[np.ndarray, np.ndarray]]) -> Edges:

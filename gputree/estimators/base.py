@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
-from gputree.arrays import HOST, Array
+from gputree.arrays import HOST, Array, Space
 from gputree.estimators.parameters import FORMS, Form, check_parameter
 from gputree.estimators.placement import (
     choose_kernels,
@@ -102,17 +102,26 @@ class Estimator(BaseEstimator):
 
     def _answer(self, compute: Callable[[Kernels, Array], Array], X: Any) -> Array:
         """``compute(kernels, X)`` for X as the fitted model takes it, delivered where X lives."""
-        self._check_fitted()
-        home, X = locate(X)
-        X = read_features(X, self.schema_, type(self).__name__, home)
-        space = space_to_predict(self.device, home)
-        kernels = choose_kernels(space, self.kernels, self.n_jobs, X.size)
+        kernels, home, X = self._read(X)
+        space = kernels.space
         if space is HOST:
             return compute(kernels, X)
         try:
             return space.call(lambda: move(compute(kernels, move(X, home, space)), space, home))
         finally:
             X = None  # as in `_fit_with`
+
+    def _read(self, X: Any) -> tuple[Kernels, Space, Array]:
+        """The kernels to predict with, where X lives, and X as the fitted model takes it."""
+        self._check_fitted()
+        home, X = locate(X)
+        X = read_features(X, self.schema_, type(self).__name__, home)
+        space = space_to_predict(self.device, home)
+        return choose_kernels(space, self.kernels, self.n_jobs, X.size), home, X
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's ``locals()`` as they are, as scikit-learn asks."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _set_fitted(self, schema: Schema, kernels: Kernels, **attributes: Any) -> None:
         """Replace the fitted state in one step, so that no error or Ctrl-C can leave a mixture."""

@@ -3,7 +3,7 @@
 import math
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -44,17 +44,22 @@ def _is_finite(value: Any) -> bool:
     return abs(value) <= sys.float_info.max if isinstance(value, int) else math.isfinite(value)
 
 
+def _is_collection(value: Any) -> bool:
+    return isinstance(value, Collection) and not isinstance(value, str)
+
+
 NONE = Form("None", lambda v: v is None)
 FLAG = Form("True or False", lambda v: isinstance(v, bool | np.bool_))
 NON_NEGATIVE = number("a finite number of at least 0", lambda v: v >= 0 and _is_finite(v))
 FRACTION = number("a float in (0, 1]", lambda v: not is_whole(v) and 0 < v <= 1)
+OPEN_FRACTION = number("a float in (0, 1)", lambda v: 0 < v < 1)
 
 FORMS: dict[str, tuple[Form, ...]] = {
     "criterion": (one_of("squared_error"),),
     "splitter": (one_of("best"),),
     "max_depth": (NONE, whole(1)),
     "min_samples_split": (whole(2), FRACTION),
-    "min_samples_leaf": (whole(1), number("a float in (0, 1)", lambda v: 0 < v < 1)),
+    "min_samples_leaf": (whole(1), OPEN_FRACTION),
     "min_weight_fraction_leaf": (number("a number in [0, 0.5]", lambda v: 0 <= v <= 0.5),),
     "max_features": (NONE, whole(1), FRACTION, one_of("sqrt", "log2")),
     "random_state": (
@@ -76,6 +81,14 @@ FORMS: dict[str, tuple[Form, ...]] = {
         ),
     ),
     "n_estimators": (whole(1),),
+    "learning_rate": (number("a finite number above 0", lambda v: v > 0 and _is_finite(v)),),
+    "l2_regularization": (NON_NEGATIVE,),
+    "subsample": (number("a number in (0, 1]", lambda v: 0 < v <= 1),),
+    "alpha": (OPEN_FRACTION,),
+    "monotonic_cst": (NONE, Form("a sequence or dict of -1, 0 and 1", _is_collection)),
+    "n_iter_no_change": (NONE, whole(1)),
+    "validation_fraction": (OPEN_FRACTION,),
+    "tol": (number("a number in [0, 1)", lambda v: 0 <= v < 1),),
     "warm_start": (FLAG,),
     "verbose": (NONE, FLAG, whole(0)),
     "device": (

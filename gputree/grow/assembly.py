@@ -8,6 +8,7 @@ import numpy as np
 
 from gputree.arrays import Array, Space
 from gputree.grow.statistics import Statistics
+from gputree.grow.stopping import ROUNDING
 from gputree.kernels.interface import Cuts, Neighbours, Summary
 from gputree.model.tree import Nodes, Splits, Tree
 
@@ -46,7 +47,7 @@ class Assembly:
         # A missing value first seen at predict follows the heavier child, the right one on a tie.
         has_missing = self._join("has_missing", bool)
         children = weight[self.n_trees :]
-        unlearned_left = ~has_missing & (children[0::2] > children[1::2])
+        unlearned_left = ~has_missing & (children[0::2] > children[1::2] * (1 + ROUNDING))
         weight *= statistics.weight_scale
         splits = Splits(
             feature=self._join("feature", np.int32),

@@ -11,7 +11,7 @@ from gputree.columns import Columns
 from gputree.grow.assembly import Assembly
 from gputree.grow.sampling import FeatureSampler
 from gputree.grow.statistics import Statistics
-from gputree.grow.stopping import Limits, Stopping
+from gputree.grow.stopping import Limits, Stopping, trim
 from gputree.kernels.interface import Cuts, Search, Segments
 from gputree.model.tree import Tree
 
@@ -23,8 +23,12 @@ def grow(
     roots: Segments,
     limits: Limits,
     sampler: FeatureSampler,
+    trimmed: bool = True,
 ) -> list[Tree]:
-    """Grow a tree from each of the `roots`. Their ranges of `rows` end up grouped by leaf."""
+    """Grow a tree from each of the `roots`. Their ranges of `rows` end up grouped by leaf.
+
+    Unless `trimmed`, the trees keep all that was grown, which may be over `max_leaf_nodes`.
+    """
     space, nodes = roots.space, roots
     stopping = Stopping(space, limits, statistics)
     assembly = Assembly(space, roots.n_nodes)
@@ -62,4 +66,5 @@ def grow(
         stopping.descend(chosen)
         sampler.descend(chosen)
 
-    return [stopping.trim(tree) for tree in assembly.finish(statistics, sampler.n_features)]
+    trees = assembly.finish(statistics, sampler.n_features)
+    return [trim(tree, limits.max_leaf_nodes) for tree in trees] if trimmed else trees

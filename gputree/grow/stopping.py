@@ -72,19 +72,19 @@ class Stopping:
             priority = self.space.take(self._priority, chosen)
             self._priority = self.space.interleave(priority, priority)
 
-    def trim(self, tree: Tree) -> Tree:
-        """Keep the splits that best-first growth makes. Of equal gains, the lower node is first."""
-        max_leaves = self.limits.max_leaf_nodes
-        if max_leaves is None or tree.n_leaves <= max_leaves:
-            return tree
-        loss = (-tree.splits.gain).tolist()
-        split_at = tree.per_node(np.arange(len(loss)), -1, np.intp).tolist()
-        wanted = np.zeros(len(loss), bool)
-        candidates = [(loss[0], 0)]
-        for _ in range(max_leaves - 1):
-            _, split = heapq.heappop(candidates)
-            wanted[split] = True
-            for child in split_at[2 * split + 1 : 2 * split + 3]:
-                if child >= 0:
-                    heapq.heappush(candidates, (loss[child], child))
-        return tree.keeping(wanted)
+
+def trim(tree: Tree, max_leaves: int | None) -> Tree:
+    """Keep the splits that best-first growth makes. Of equal gains, the lower node is first."""
+    if max_leaves is None or tree.n_leaves <= max_leaves:
+        return tree
+    loss = (-tree.splits.gain).tolist()
+    split_at = tree.per_node(np.arange(len(loss)), -1, np.intp).tolist()
+    wanted = np.zeros(len(loss), bool)
+    candidates = [(loss[0], 0)]
+    for _ in range(max_leaves - 1):
+        _, split = heapq.heappop(candidates)
+        wanted[split] = True
+        for child in split_at[2 * split + 1 : 2 * split + 3]:
+            if child >= 0:
+                heapq.heappush(candidates, (loss[child], child))
+    return tree.keeping(wanted)

@@ -1,9 +1,11 @@
 """Read regression targets and sample weights."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 import scipy.sparse
+from sklearn.exceptions import DataConversionWarning
 
 from gputree.arrays import HOST, Array, Space
 from gputree.inputs import resident
@@ -26,6 +28,22 @@ def read_targets(space: Space, y: Any, n_rows: int) -> Array:
     _check_length(targets, n_rows, "y")
     _check_range(home, targets, -MAX_TARGET, MAX_TARGET, "y")
     return _deliver(home.xp.reshape(targets, (n_rows, -1)), home, space)
+
+
+def read_single_target(space: Space, y: Any, n_rows: int, non_negative: bool) -> Array:
+    """(rows,) float64, for estimators that have one output."""
+    targets = read_targets(space, y, n_rows)
+    if targets.shape[1] > 1:
+        raise ValueError(
+            f"y should be a 1d array, not {targets.shape}. Fit a model per column, for example "
+            "with sklearn.multioutput.MultiOutputRegressor."
+        )
+    if (y.ndim if space.holds(y) else np.asarray(y).ndim) == 2:
+        message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
+        warnings.warn(message, DataConversionWarning, stacklevel=2)
+    if non_negative:
+        _check_range(space, targets, 0, MAX_TARGET, "y, for a Poisson loss,")
+    return targets[:, 0]
 
 
 def read_weights(space: Space, sample_weight: Any, n_rows: int) -> Array | None:

@@ -174,6 +174,22 @@ class Bins(NamedTuple):
     width: int  # more than any of `n_bins`
 
 
+class Siblings(NamedTuple):
+    """How to get the histograms that were not built: the parent's, less the sibling's."""
+
+    parents: Array  # the histograms of the level above
+    parent: Array  # (pairs,) int64: which of them
+    is_built: Array  # (2 * pairs,) bool, true for one node of each pair
+
+
+class BinCuts(NamedTuple):
+    """What only the histograms can tell of each node's cut."""
+
+    left_totals: Array  # (nodes, channels) int64
+    above: Array  # float64: the node's first bin on the right; NaN if that is the missing one
+    has_missing: Array  # bool
+
+
 class Routes(NamedTuple):
     """Trees as prediction reads them. A leaf leads to itself, whatever the row."""
 
@@ -244,6 +260,47 @@ class Kernels(Protocol):
 
     def encode(self, X: Array, rows: Array, high: np.ndarray, n_bins: np.ndarray) -> Bins:
         """Put each value of the `rows` in the first bin whose `high` (host) it does not pass."""
+
+    def accumulate(
+        self,
+        bins: Bins,
+        stats: Array,
+        rows: Array,
+        nodes: Segments,
+        first: int,
+        is_built: Array,
+        histograms: Array,
+    ) -> None:
+        """Sum the `stats`, which are by row here, of the nodes from `first` on that `is_built`.
+
+        `histograms` are (nodes of this batch, features, at least `Bins.width`, channels) int64.
+        The other nodes' entries, and those past a feature's missing bin, may hold anything.
+        """
+
+    def best_bin_cuts(
+        self,
+        bins: Bins,
+        histograms: Array,
+        siblings: Siblings | None,
+        summary: Summary,
+        search: Search,
+        n_drawn: int,
+    ) -> tuple[Cuts, BinCuts]:
+        """Complete a batch's histograms in place, and find its best cuts. Items are bins.
+
+        A node tries the first `n_drawn` of its features, and more until one varies in it.
+        """
+
+    def partition_bins(self, bins: Bins, rows: Array, nodes: Segments, cuts: Cuts) -> Array:
+        """Stably partition `rows` in place by cuts between bins. Returns each int64 left count."""
+
+    def add_to_rows(self, out: Array, rows: Array, nodes: Segments, values: Array) -> None:
+        """Add each node's value to the float64 vector `out`, at each of its rows."""
+
+    def quantiles(
+        self, values: Array, weights: Array | None, rows: Array, nodes: Segments, alpha: float
+    ) -> Array:
+        """Each node's least value with `rules.quantile_weight` of int64 weight up to it."""
 
     def load_forest(self, forest: Forest) -> object:
         """Lay a host `forest` out as `add_leaves` wants it."""

@@ -2,9 +2,13 @@
 
 from gputree.arrays import HOST, Space
 from gputree.kernels.cpu import (
+    bin_partition,
+    bin_scan,
     descent,
     elementwise,
     encoding,
+    histograms,
+    leaves,
     partition,
     ranges,
     resampling,
@@ -30,6 +34,11 @@ class CpuKernels(Threaded):
     apply = elementwise.apply
     map = elementwise.map_items
     encode = encoding.encode
+    accumulate = histograms.accumulate
+    best_bin_cuts = bin_scan.best_bin_cuts
+    partition_bins = bin_partition.partition_bins
+    add_to_rows = leaves.add_to_rows
+    quantiles = leaves.quantiles
     load_forest = descent.load_forest
     add_leaves = descent.add_leaves
     load_routes = descent.load_routes

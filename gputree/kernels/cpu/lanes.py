@@ -1,4 +1,4 @@
-"""Eight int64 at a time, for the one loop that LLVM cannot vectorise by itself: the partition."""
+"""Vector instructions for the loops that LLVM cannot vectorise by itself."""
 
 from typing import Any
 
@@ -64,3 +64,33 @@ def partition_lanes(
         return builder.zext(n_true, first.type)
 
     return types.int64(items, types.int64, types.int64, spare, moved, types.int64), generate
+
+
+@intrinsic(prefer_literal=True)
+def load_lanes(_context: Any, array: Any, _index: Any, size: Any) -> Any:
+    """A constant number of int64s from a flat index, as a tuple."""
+    if not isinstance(size, types.IntegerLiteral):
+        return None
+    result = types.UniTuple(types.int64, size.literal_value)
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        data = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        values = [builder.load(builder.gep(data, [_WORD(i)])) for i in range(len(result))]
+        return context.make_tuple(builder, result, values)
+
+    return result(array, types.intp, size), generate
+
+
+@intrinsic
+def add_lanes(_context: Any, array: Any, _index: Any, values: Any) -> Any:
+    """Add a tuple of int64s to as many entries from a flat index, in one instruction."""
+    kind = ir.VectorType(ir.IntType(64), len(values))
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        data = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        address, vector = builder.bitcast(data, kind.as_pointer()), kind(None)
+        for lane, value in enumerate(cgutils.unpack_tuple(builder, args[2])):
+            vector = builder.insert_element(vector, value, _WORD(lane))
+        builder.store(builder.add(builder.load(address, align=8), vector), address, align=8)
+
+    return types.void(array, types.intp, values), generate

@@ -115,6 +115,9 @@ class CudaSpace(Space):
             flat = flat * length + along
         array.put(flat, self.xp.broadcast_to(values, flat.shape), mode="wrap")
 
+    def add_at(self, array: Array, index: Array, values: Array) -> None:
+        self.xp.add.at(array.view(np.uint64), index, values.view(np.uint64))  # it takes no int64
+
     def running_sum(self, array: Array) -> Array:
         # Only a flat scan goes to CUB. What earlier rows added to it is subtracted afterwards.
         sums = self.empty((*array.shape[:-1], array.shape[-1] + 1), np.int64)

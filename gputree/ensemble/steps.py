@@ -1,0 +1,120 @@
+"""One step of boosting: grow a tree on a loss's gradients, and add it to the training scores."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gputree.arrays import Array
+from gputree.columns.binning import Edges, as_numbers, bin_features
+from gputree.columns.histograms import GatheringColumns, HistogramColumns, SummingColumns
+from gputree.columns.sorted import sort_columns
+from gputree.ensemble.leaves import Leaves, leaves_of, with_leaf_values
+from gputree.ensemble.losses import Loss
+from gputree.grow.gradients import Gradients
+from gputree.grow.levels import grow
+from gputree.grow.sampling import FeatureSampler
+from gputree.grow.statistics import CentredTargets
+from gputree.grow.stopping import Limits, trim
+from gputree.grow.weighted import WeightedRows
+from gputree.kernels.interface import Segments
+from gputree.model.tree import Tree
+
+FINE_STEPS = 2.0**20
+"""A leaf whose residuals span fewer integer steps than this was not seen sharply."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    limits: Limits
+    learning_rate: float
+    l2: float
+    max_bins: int | None
+    n_drawn: int  # features per node
+    direction: np.ndarray | None  # (features,) int8
+    subsample: float
+    seed: int
+
+
+class Stepper:
+    """Holds what the trees of one fit share. `X` has the rows of `data`, or else its `rows` do."""
+
+    def __init__(
+        self, data: WeightedRows, X: Array, rows: Array, settings: Settings, weight_scale: float
+    ) -> None:
+        self.data, self.X, self.settings = data, X, settings
+        self.edges: Edges | None = None
+        if settings.max_bins is not None:
+            bins, self.edges = bin_features(data.kernels, X, rows, data.weights, settings.max_bins)
+            self._histograms = HistogramColumns(data.kernels, bins, settings.limits.max_depth)
+        else:
+            self._sorted = sort_columns(data.kernels, X, rows)
+        direction = None if settings.direction is None else data.space.from_host(settings.direction)
+        self.gradients = Gradients(data, weight_scale, settings.l2, direction)
+
+    def step(self, loss: Loss, scores: list[Array], output: int, sample: Array, key: int) -> Tree:
+        """Fit the rising rows of `sample`, and move their scores. Returns the tree that did so."""
+        data, space, settings = self.data, self.data.space, self.settings
+        residuals, hessians = loss.residuals(scores, output)
+        rows, columns = space.xp.asarray(sample, copy=True), self._columns(sample)
+        self.gradients.load(columns, residuals, hessians, loss.least_hessian)
+        roots = Segments.of_sizes(space, [rows.shape[0]])
+        (grown,) = grow(
+            columns, self.gradients, rows, roots, settings.limits, self._sampler(key), trimmed=False
+        )
+        ranges = leaves_of(space, grown)
+        is_plain = hessians is None and settings.l2 == 0 and settings.direction is None
+        if is_plain and self._is_blurred(grown, ranges, residuals, rows):
+            rows = space.xp.asarray(sample, copy=True)
+            grown = self._regrow(residuals, rows, roots, key)
+            ranges = leaves_of(space, grown)
+
+        tree = trim(grown, settings.limits.max_leaf_nodes)
+        leaves = ranges if tree is grown else leaves_of(space, tree)
+        values = loss.leaf_values(tree.nodes.value[leaves.node, 0], rows, leaves.segments)
+        values = values * settings.learning_rate
+        tree = with_leaf_values(tree, leaves.node, values, settings.direction)
+        # A trimmed leaf spans several of the ranges that the rows were left in.
+        owners = leaves.node[np.searchsorted(leaves.start, ranges.start, "right") - 1]
+        steps = space.from_host(tree.nodes.value[owners, 0])
+        data.kernels.add_to_rows(scores[output], rows, ranges.segments, steps)
+        return tree if self.edges is None else self.edges.restore(tree)
+
+    def _columns(self, sample: Array) -> SummingColumns:
+        if self.edges is not None:
+            return self._histograms.restart()
+        kernels, whole = self.data.kernels, self._sorted
+        if sample.shape[0] < self.data.n_rows:
+            items = kernels.sort_columns(self.X, sample)
+        else:
+            items = kernels.space.xp.asarray(whole.items, copy=True)
+        return GatheringColumns(kernels, self.X, items, whole.may_miss)
+
+    def _sampler(self, key: int) -> FeatureSampler:
+        n_features, n_drawn = self.X.shape[1], self.settings.n_drawn
+        seeds = [key] if n_drawn < n_features else None
+        return FeatureSampler(self.data.space, n_features, n_drawn, seeds)
+
+    def _is_blurred(self, tree: Tree, leaves: Leaves, residuals: Array, rows: Array) -> bool:
+        """Whether an outlier or a very heavy row set a scale on which some leaf is lost."""
+        data, nodes = self.data, tree.nodes
+        weight = nodes.weight[leaves.node] / self.gradients.weight_scale / data.weight_unit
+        resolution = data.steps * weight / nodes.n_rows[leaves.node]  # steps per unit and row
+        if resolution.min() < 16 * FINE_STEPS:
+            return True
+        if not data.space.to_host(self.gradients.is_blurred):
+            return False
+        means, spread = data.describe(residuals, rows, leaves.segments)
+        size = np.where(spread > 0, spread, np.abs(means))
+        return bool(((size > 0) & (size / self.gradients.unit * resolution < FINE_STEPS)).any())
+
+    def _regrow(self, residuals: Array, rows: Array, roots: Segments, key: int) -> Tree:
+        """The slow and sharp way: as a single tree does, centre and round anew in each node."""
+        data, kernels = self.data, self.data.kernels
+        X = self.X if self.edges is None else as_numbers(data.space, self._histograms.bins)
+        scale = self.gradients.weight_scale
+        statistics = CentredTargets(kernels, data.samples(residuals), rows.shape[0], scale)
+        statistics.root = self.gradients.root
+        columns, limits = sort_columns(kernels, X, rows), self.settings.limits
+        (tree,) = grow(columns, statistics, rows, roots, limits, self._sampler(key), trimmed=False)
+        unknown = np.full(tree.node_count, np.nan)
+        return replace(tree, nodes=tree.nodes._replace(impurity=unknown))

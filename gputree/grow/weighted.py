@@ -1,0 +1,96 @@
+"""Means and quantiles over weighted rows that do not depend on the rows' order."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gputree.arrays import Array
+from gputree.grow.statistics import whole_weights
+from gputree.kernels import Kernels
+from gputree.kernels.interface import Samples, Segments, Weighting
+from gputree.rules import HALF_BUDGET, SMALLEST_NORMAL, fixed_by_count, fixed_by_weight
+
+rounding = fixed_by_count  # replaced by `WeightedRows.apply`
+
+
+def fixed(value: Any, per_unit: Any, steps: Any, weight: Any) -> Any:
+    return rounding(value * per_unit, steps, weight)
+
+
+def unit_above(magnitude: float) -> float:
+    """The least power of two above `magnitude`."""
+    return math.ldexp(1.0, math.frexp(max(magnitude, SMALLEST_NORMAL))[1])
+
+
+class WeightedRows:
+    """The rows of a boosting fit, numbered from 0, with their weights as integers."""
+
+    def __init__(self, kernels: Kernels, samples: Samples, rows: Array) -> None:
+        """Takes the `rows` of `samples`."""
+        self.kernels, self.space, self.n_rows = kernels, kernels.space, rows.shape[0]
+        space, xp = self.space, self.space.xp
+        self.weighting = samples.weighting
+        self.weights, self.weight_unit = whole_weights(kernels, samples, rows)
+        self.float_weights, self.total, self.lightest = samples.weights, self.n_rows, 1.0
+        if self.weights is not None:
+            self.float_weights = space.take(samples.weights, rows)
+            self.total = int(space.to_host(xp.sum(self.weights)))
+            self.lightest = float(space.to_host(xp.min(self.weights)))
+        self.steps = HALF_BUDGET / unit_above(float(self.total)) * 2
+        """Per unit of a value, for a row of integer weight 1."""
+        self.all = xp.arange(self.n_rows, dtype=xp.int32, device=space.device)
+        self.root = Segments.of_sizes(space, [self.n_rows])
+        self._buffers: dict[str, Array] = {}
+
+    def apply(self, rule: Callable[..., Any], out: str | Array, *args: Any) -> Array:
+        """`Kernels.apply`. A name for `out` stands for a float64 vector that is made once."""
+        out = self.buffer(out) if isinstance(out, str) else out
+        return self.kernels.apply(rule, out, *args)
+
+    def round(self, rule: Callable[..., Any], out: Array, *args: Any) -> Array:
+        """`apply` a rule that calls `fixed`. It gets `steps` and the weights as last arguments."""
+        by_weight = self.weighting is Weighting.FRACTIONAL
+        weights = 1 if self.weights is None else self.weights
+        names = {"rounding": fixed_by_weight if by_weight else fixed_by_count}
+        return self.kernels.apply(rule, out, *args, self.steps, weights, **names)
+
+    def buffer(self, name: str) -> Array:
+        if name not in self._buffers:
+            self._buffers[name] = self.space.empty(self.n_rows, self.space.xp.float64)
+        return self._buffers[name]
+
+    def unit(self, values: Array) -> float:
+        """A power of two above all of `values` in size."""
+        xp = self.space.xp
+        largest = float(self.space.to_host(xp.maximum(xp.max(values), -xp.min(values))))
+        if not largest < 2.0**1020:
+            raise ValueError("Boosting has diverged. Lower learning_rate.")
+        return unit_above(largest)
+
+    def mean(self, values: Array) -> float:
+        space, unit = self.space, self.unit(values)
+        integers = self.round(
+            fixed, space.view(self.buffer("sum"), space.xp.int64), values, 1 / unit
+        )
+        return int(space.to_host(space.xp.sum(integers))) / self.total / self.steps * unit
+
+    def quantile(self, values: Array, alpha: float) -> float:
+        return float(self.quantiles(values, self.all, self.root, alpha)[0])
+
+    def quantiles(self, values: Array, rows: Array, nodes: Segments, alpha: float) -> np.ndarray:
+        return self.space.to_host(self.kernels.quantiles(values, self.weights, rows, nodes, alpha))
+
+    def samples(self, values: Array) -> Samples:
+        """`values` as the targets of an ordinary regression."""
+        return Samples(self.space.xp.reshape(values, (-1, 1)), self.float_weights, self.weighting)
+
+    def describe(
+        self, values: Array, rows: Array, nodes: Segments
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each node's mean of `values` at full precision, and their `Summary.target_unit`."""
+        space, samples = self.space, self.samples(values)
+        stats = space.empty((rows.shape[0], samples.n_channels), space.xp.int64)
+        summary = self.kernels.summarise(samples, rows, nodes, stats)
+        return space.to_host(summary.value)[:, 0], space.to_host(summary.target_unit)
