@@ -27,6 +27,11 @@ class Schema:
     names: tuple[str, ...] | None = None
 
     @property
+    def nominal(self) -> tuple[int, ...]:
+        """The features whose values number unordered levels, from 0."""
+        return ()
+
+    @property
     def labels(self) -> tuple[str, ...]:
         """The names, or else x0, x1, ..."""
         return self.names or tuple(f"x{i}" for i in range(self.n_features))

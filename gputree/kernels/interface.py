@@ -34,6 +34,8 @@ POSITION_MASK = (1 << POSITION_BITS) - 1
 MISSING_CODE = (1 << 31) - 1
 MISSING_ITEM = MISSING_CODE << POSITION_BITS
 """Items from here up are missing values."""
+LEVEL_BITS = 16
+"""A nominal feature's values are level numbers of this size."""
 
 
 @dataclass(frozen=True)

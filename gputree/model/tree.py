@@ -3,10 +3,13 @@
 Nodes are numbered level by level, left to right. So one flag per node gives the whole shape: the
 children of the j-th node that splits are nodes 2j + 1 and 2j + 2. scikit-learn's arrays are
 derived from that when they are first asked for.
+
+A split on a *nominal* feature (unordered categories, held as level numbers) has no threshold. It
+lists the levels that go the other way from missing values; every other level goes with them.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -14,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.arrays import HOST
+from gputree.kernels.interface import LEVEL_BITS
 
 LEAF = -1
 """The child of a leaf."""
@@ -35,8 +39,8 @@ class Splits(NamedTuple):
     """One entry per node that splits, in node order."""
 
     feature: np.ndarray  # int32
-    below: np.ndarray  # float64: the node's greatest value on the left
-    above: np.ndarray  # float64: its least on the right; NaN if only missing values go right
+    below: np.ndarray  # float64: the node's greatest value on the left; NaN if nominal
+    above: np.ndarray  # float64: its least on the right; NaN if nominal, or only missing go right
     missing_left: np.ndarray  # bool
     has_missing: np.ndarray  # bool: whether that side was learned from missing values
     gain: np.ndarray  # float64: the fall in the tree's impurity, over `Tree.gain_unit` squared
@@ -55,13 +59,15 @@ class Tree:
     splits: Splits
     n_features: int
     gain_unit: float  # kept apart from the gains, because its square may overflow or vanish
+    listed: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    """``split << LEVEL_BITS | level`` for each listed level, rising."""
 
     def __post_init__(self) -> None:
-        for array in (*self.nodes, *self.splits):
+        for array in (*self.nodes, *self.splits, self.listed):
             _frozen(array)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tree, (self.nodes, self.splits, self.n_features, self.gain_unit)
+        return Tree, (self.nodes, self.splits, self.n_features, self.gain_unit, self.listed)
 
     def __repr__(self) -> str:
         return f"<Tree of {self.n_leaves} leaves and depth {self.max_depth}>"
@@ -153,7 +159,14 @@ class Tree:
     def split_thresholds(self) -> np.ndarray:
         below, above = self.splits.below, self.splits.above
         with HOST.activate():
-            return np.where(np.isnan(above), np.inf, HOST.rules.threshold(below, above))
+            thresholds = np.where(np.isnan(above), np.inf, HOST.rules.threshold(below, above))
+        thresholds[self.listed >> LEVEL_BITS] = np.nan
+        return thresholds
+
+    def listed_levels(self, split: int) -> np.ndarray:
+        """The levels that go against `Splits.missing_left`. None, unless the split is nominal."""
+        first, last = self.listed.searchsorted([split << LEVEL_BITS, (split + 1) << LEVEL_BITS])
+        return self.listed[first:last] - (split << LEVEL_BITS)
 
     def compute_node_depths(self) -> np.ndarray:
         """Each node's depth, the root's being 1 as in scikit-learn."""
@@ -178,5 +191,9 @@ class Tree:
             is_kept[level] = is_split[parents]
             is_split[level] &= is_kept[level]
         nodes = Nodes._make(array[is_kept] for array in self.nodes._replace(is_split=is_split))
-        splits = Splits._make(array[is_split[self.split_nodes]] for array in self.splits)
-        return replace(self, nodes=nodes, splits=splits)
+        stays = is_split[self.split_nodes]
+        splits = Splits._make(array[stays] for array in self.splits)
+        listed = self.listed[stays[self.listed >> LEVEL_BITS]]
+        if len(listed):
+            listed = listed - (np.cumsum(~stays)[listed >> LEVEL_BITS] << LEVEL_BITS)
+        return replace(self, nodes=nodes, splits=splits, listed=listed)
