@@ -152,8 +152,14 @@ def goes_left(value: Any, cut: Any, missing_left: Any) -> Any:
     return (float64(value) <= cut) | ((value != value) & missing_left)
 
 
-def bin_goes_left(code: Any, n_below: Any, missing_code: Any, missing_left: Any) -> Any:
-    return (code < n_below) | ((code == missing_code) & missing_left)
+def level_goes_left(is_listed: Any, missing_left: Any) -> Any:
+    """At a nominal split, all but the listed levels go with the missing values."""
+    return is_listed != missing_left
+
+
+def level_mean(total: Any, weight: Any) -> Any:
+    """What a node's levels of a nominal feature are ordered by."""
+    return float64(total) / float64(weight)
 
 
 def quantile_weight(total_weight: Any, alpha: Any) -> Any:

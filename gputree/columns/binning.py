@@ -3,6 +3,7 @@
 Edges depend on all rows and their weights, never on their order. A feature with few enough
 distinct values gets a bin for each. Otherwise edges are chosen among `N_CANDIDATES` quantiles, so
 that bins weigh about the same, and a value that outweighs a bin has one to itself.
+A nominal feature gets a bin per level; if there are too many, the lightest share the last.
 """
 
 from dataclasses import replace
@@ -12,7 +13,14 @@ import numpy as np
 
 from gputree.arrays import Array, Space
 from gputree.kernels import Kernels
-from gputree.kernels.interface import MISSING_ITEM, POSITION_BITS, POSITION_MASK, Bins
+from gputree.kernels.interface import (
+    LEVEL_BITS,
+    MISSING_ITEM,
+    NO_LEVEL,
+    POSITION_BITS,
+    POSITION_MASK,
+    Bins,
+)
 from gputree.model.tree import Tree
 
 N_CANDIDATES = 2048
@@ -26,35 +34,85 @@ class Edges(NamedTuple):
     low: np.ndarray  # (features, bins + 1) float64; NaN past a feature's last bin
     high: np.ndarray
     n_bins: np.ndarray  # (features,) int32
+    shared: dict[int, np.ndarray]  # by nominal feature: the rare levels in its last bin
 
     def restore(self, tree: Tree) -> Tree:
         """Turn a tree that was grown on bin numbers into one on values."""
         feature, below, above = tree.splits[:3]
-        above = np.where(np.isnan(above), -1, above).astype(np.intp)
-        values = self.high[feature, below.astype(np.intp)], self.low[feature, above]
-        return replace(tree, splits=tree.splits._replace(below=values[0], above=values[1]))
+        below, above = (np.where(np.isnan(b), -1, b).astype(np.intp) for b in (below, above))
+        splits = tree.splits._replace(
+            below=self.high[feature, below], above=self.low[feature, above]
+        )
+        listed = self._levels(tree) if len(tree.listed) else tree.listed
+        return replace(tree, splits=splits, listed=listed)
+
+    def _levels(self, tree: Tree) -> np.ndarray:
+        split, code = tree.listed & ~NO_LEVEL, tree.listed & NO_LEVEL
+        feature = tree.splits.feature[split >> LEVEL_BITS]
+        keys = [split | self.high[feature, code].astype(np.int64)]
+        for which, rare in self.shared.items():
+            is_shared = (feature == which) & (code == self.n_bins[which] - 1)
+            keys.append((split[is_shared, None] | rare[1:]).ravel())  # `high` holds the first
+        return np.sort(np.concatenate(keys))
 
 
 def bin_features(
-    kernels: Kernels, X: Array, rows: Array, weights: Array | None, max_bins: int
+    kernels: Kernels,
+    X: Array,
+    rows: Array,
+    weights: Array | None,
+    max_bins: int,
+    nominal: tuple[int, ...] = (),
 ) -> tuple[Bins, Edges]:
     """Bin the `rows` of X, which become rows 0, 1, ... `weights` are theirs, as int64."""
-    n_features = X.shape[1]
+    space, n_features = kernels.space, X.shape[1]
     batch = max(SORTED_AT_ONCE, n_features // 4, (1 << 20) // rows.shape[0])
     ranges: list[tuple[np.ndarray, np.ndarray]] = []
     for first in range(0, n_features, batch):
         part = X[:, first : min(first + batch, n_features)]
         ranges += _bin_ranges(kernels, part, rows, weights, max_bins)
-    edges = edges_of(ranges)
-    return kernels.encode(X, rows, edges.high, edges.n_bins), edges
+    levels = {f: level_weights(space, level_numbers(space, X, rows, f), weights) for f in nominal}
+    edges = edges_of(ranges, levels, max_bins)
+    return encode(kernels, X, rows, edges, nominal), edges
+
+
+def encode(kernels: Kernels, X: Array, rows: Array, edges: Edges, nominal: tuple[int, ...]) -> Bins:
+    space, bins = kernels.space, kernels.encode(X, rows, edges.high, edges.n_bins)
+    for feature in edges.shared:
+        n_bins = edges.n_bins[feature]
+        code_of = np.full(NO_LEVEL + 1, n_bins - 1, np.uint8)
+        code_of[edges.high[feature, :n_bins].astype(np.intp)] = np.arange(n_bins)
+        code_of[NO_LEVEL] = n_bins
+        codes = space.take(space.from_host(code_of), level_numbers(space, X, rows, feature))
+        bins.by_feature[feature, :] = bins.by_row[:, feature] = codes
+    if not nominal:
+        return bins
+    return bins._replace(is_nominal=space.from_host(np.isin(np.arange(X.shape[1]), nominal)))
+
+
+def level_numbers(space: Space, X: Array, rows: Array, feature: int) -> Array:
+    column = space.take(X[:, feature], rows)
+    return space.cast(space.xp.where(space.xp.isnan(column), NO_LEVEL, column), space.xp.int64)
+
+
+def level_weights(space: Space, levels: Array, weights: Array | None) -> np.ndarray:
+    """The int64 weight of each possible level."""
+    totals = space.full(NO_LEVEL + 1, 0, space.xp.int64)
+    space.add_at(totals, levels, space.xp.ones_like(levels) if weights is None else weights)
+    return space.to_host(totals)[:-1]
 
 
 def bin_numbers(
-    kernels: Kernels, X: Array, rows: Array, weights: Array | None, max_bins: int
+    kernels: Kernels,
+    X: Array,
+    rows: Array,
+    weights: Array | None,
+    max_bins: int,
+    nominal: tuple[int, ...] = (),
 ) -> tuple[Array, Edges]:
     """A float32 stand-in for X, on which exact growth cuts between bins only."""
     space = kernels.space
-    bins, edges = bin_features(kernels, X, rows, weights, max_bins)
+    bins, edges = bin_features(kernels, X, rows, weights, max_bins, nominal)
     numbers = space.empty(X.shape, space.xp.float32)
     space.put(numbers, rows, as_numbers(space, bins))
     return numbers, edges
@@ -67,13 +125,23 @@ def as_numbers(space: Space, bins: Bins) -> Array:
     return xp.where(is_missing, xp.nan, space.cast(bins.by_row, xp.float32))
 
 
-def edges_of(ranges: list[tuple[np.ndarray, np.ndarray]]) -> Edges:
-    """From the least and greatest values of each feature's bins."""
+def edges_of(
+    ranges: list[tuple[np.ndarray, np.ndarray]], levels: dict[int, np.ndarray], max_bins: int
+) -> Edges:
+    """From the least and greatest values of each feature's bins, or else its `level_weights`."""
+    ranges, shared = list(ranges), {}
+    for feature, weight in levels.items():
+        own = np.flatnonzero(weight)
+        if len(own) > max_bins:
+            own = own[np.argsort(-weight[own], kind="stable")]
+            shared[feature] = np.sort(own[max_bins - 1 :])
+            own = np.append(np.sort(own[: max_bins - 1]), shared[feature][0])
+        ranges[feature] = own, own
     n_bins = np.array([len(high) for _, high in ranges], np.int32)
     edges = np.full((2, len(ranges), n_bins.max() + 1), np.nan)
     for feature, bounds in enumerate(ranges):
         edges[:, feature, : n_bins[feature]] = bounds
-    return Edges(edges[0] + 0.0, edges[1] + 0.0, n_bins)  # -0.0 is 0.0
+    return Edges(edges[0] + 0.0, edges[1] + 0.0, n_bins, shared)  # -0.0 is 0.0
 
 
 def _bin_ranges(

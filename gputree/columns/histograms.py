@@ -6,11 +6,14 @@ A node's totals then follow from its parent's cut, and one sibling's histogram f
 import math
 from typing import Protocol
 
+import numpy as np
+
 from gputree.arrays import Array
 from gputree.columns import Columns
-from gputree.columns.sorted import SortedColumns
+from gputree.columns.nominal import nominal_splits, with_levels
 from gputree.kernels import Kernels
 from gputree.kernels.interface import (
+    LEVEL_BITS,
     BinCuts,
     Bins,
     Cuts,
@@ -20,6 +23,7 @@ from gputree.kernels.interface import (
     Siblings,
     Summary,
 )
+from gputree.model.tree import Tree
 
 MAX_KEPT_BYTES = 256 << 20
 """A level's histograms are kept for its children up to this size. Two levels exist at a time."""
@@ -52,9 +56,10 @@ class HistogramColumns:
         self._parent: Array = None
         self._totals: Array = None
         self._found: BinCuts
+        self._sides: list[Array] = []
 
     def restart(self) -> "HistogramColumns":
-        self._depth, self._kept = 0, None
+        self._depth, self._kept, self._sides = 0, None, []
         return self
 
     def totals(self, stats: Array, rows: Array, nodes: Segments) -> Array:
@@ -119,11 +124,25 @@ class HistogramColumns:
         self, rows: Array, parents: Segments, chosen: Array, cuts: Cuts, is_last: bool
     ) -> tuple[Neighbours, Array]:
         space = self.kernels.space
-        left, above, has_missing = (space.take(field, chosen) for field in self._found)
+        found = BinCuts._make([space.take(field, chosen) for field in self._found])
+        left = found.left_totals
         self._totals = space.interleave(left, space.take(self._totals, chosen) - left)
         self._parent, self._depth = chosen, self._depth + 1
-        neighbours = Neighbours(space.cast(cuts.n_below - 1, space.xp.float64), above, has_missing)
-        return neighbours, self.kernels.partition_bins(self.bins, rows, parents, cuts)
+        if self.bins.is_nominal is not None:
+            self._sides.append(space.xp.stack([found.goes_left, found.is_ranked]))
+        n_left = self.kernels.partition_bins(
+            self.bins, rows, parents, cuts.feature, found.goes_left
+        )
+        return Neighbours(found.below, found.above, found.has_missing), n_left
+
+    def list_levels(self, tree: Tree, nominal: tuple[int, ...]) -> Tree:
+        """Complete the nominal splits of the tree just grown, before it is trimmed."""
+        space, splits = self.kernels.space, nominal_splits(tree, nominal)
+        if len(splits) == 0:
+            return tree
+        goes_left, is_ranked = space.to_host(space.xp.concat(self._sides, axis=1))[:, splits]
+        split, code = np.nonzero(is_ranked & (goes_left != tree.splits.missing_left[splits, None]))
+        return with_levels(tree, (splits[split] << LEVEL_BITS) | code)
 
     def _build_root(self, stats: Array, rows: Array, nodes: Segments) -> Array:
         space, histogram = self.kernels.space, self._buffer(0, 1, stats)
@@ -151,8 +170,13 @@ def _batch(summary: Summary, search: Search, first: int, last: int) -> tuple[Sum
     return Summary._make(field[first:last, ...] for field in summary), search
 
 
-class GatheringColumns(SortedColumns):
+class GatheringColumns:
     """Exact columns. Their scan reads statistics by position, so each level gathers them."""
+
+    def __init__(self, columns: Columns) -> None:
+        self.kernels, self.may_miss = columns.kernels, columns.may_miss
+        self.draw_features, self.split = columns.draw_features, columns.split
+        self._columns = columns
 
     def totals(self, stats: Array, rows: Array, nodes: Segments) -> Array:
         space = self.kernels.space
@@ -165,4 +189,4 @@ class GatheringColumns(SortedColumns):
     def best_cuts(
         self, stats: Array, rows: Array, nodes: Segments, summary: Summary, search: Search
     ) -> Cuts:
-        return super().best_cuts(self._stats, rows, nodes, summary, search)
+        return self._columns.best_cuts(self._stats, rows, nodes, summary, search)

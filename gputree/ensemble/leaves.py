@@ -20,10 +20,7 @@ class Leaves(NamedTuple):
 
 def leaves_of(space: Space, tree: Tree) -> Leaves:
     count = tree.nodes.n_rows.astype(np.int64)
-    start = np.zeros(tree.node_count, np.int64)
-    start[2::2] = count[1::2]
-    for parents, level in tree.levels():
-        start[level] += start[parents]
+    start = tree.first_positions()
     node = np.flatnonzero(~tree.nodes.is_split)
     node = node[start[node].argsort()]
     ranges = space.from_host(start[node]), space.from_host(count[node])

@@ -7,7 +7,8 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.columns.binning import Edges, as_numbers, bin_features
 from gputree.columns.histograms import GatheringColumns, HistogramColumns, SummingColumns
-from gputree.columns.sorted import sort_columns
+from gputree.columns.nominal import list_levels, with_nominal
+from gputree.columns.sorted import SortedColumns, sort_columns
 from gputree.ensemble.leaves import Leaves, leaves_of, with_leaf_values
 from gputree.ensemble.losses import Loss
 from gputree.grow.gradients import Gradients
@@ -19,6 +20,8 @@ from gputree.grow.weighted import WeightedRows
 from gputree.kernels.interface import Segments
 from gputree.model.tree import Tree
 
+MIN_LEVEL_ROWS = 10
+"""A level with fewer rows in a node, and under half of `min_samples_leaf`, goes as missing."""
 FINE_STEPS = 2.0**20
 """A leaf whose residuals span fewer integer steps than this was not seen sharply."""
 
@@ -31,6 +34,7 @@ class Settings:
     max_bins: int | None
     n_drawn: int  # features per node
     direction: np.ndarray | None  # (features,) int8
+    nominal: tuple[int, ...]
     subsample: float
     seed: int
 
@@ -44,12 +48,15 @@ class Stepper:
         self.data, self.X, self.settings = data, X, settings
         self.edges: Edges | None = None
         if settings.max_bins is not None:
-            bins, self.edges = bin_features(data.kernels, X, rows, data.weights, settings.max_bins)
+            bins, self.edges = bin_features(
+                data.kernels, X, rows, data.weights, settings.max_bins, settings.nominal
+            )
             self._histograms = HistogramColumns(data.kernels, bins, settings.limits.max_depth)
         else:
             self._sorted = sort_columns(data.kernels, X, rows)
         direction = None if settings.direction is None else data.space.from_host(settings.direction)
-        self.gradients = Gradients(data, weight_scale, settings.l2, direction)
+        min_level_rows = min(MIN_LEVEL_ROWS, (settings.limits.min_samples_leaf + 1) // 2)
+        self.gradients = Gradients(data, weight_scale, settings.l2, direction, min_level_rows)
 
     def step(self, loss: Loss, scores: list[Array], output: int, sample: Array, key: int) -> Tree:
         """Fit the rising rows of `sample`, and move their scores. Returns the tree that did so."""
@@ -61,6 +68,10 @@ class Stepper:
         (grown,) = grow(
             columns, self.gradients, rows, roots, settings.limits, self._sampler(key), trimmed=False
         )
+        if self.edges is None:
+            grown = list_levels(space, grown, self.X, rows, settings.nominal)
+        else:
+            grown = self._histograms.list_levels(grown, settings.nominal)
         ranges = leaves_of(space, grown)
         is_plain = hessians is None and settings.l2 == 0 and settings.direction is None
         if is_plain and self._is_blurred(grown, ranges, residuals, rows):
@@ -87,7 +98,8 @@ class Stepper:
             items = kernels.sort_columns(self.X, sample)
         else:
             items = kernels.space.xp.asarray(whole.items, copy=True)
-        return GatheringColumns(kernels, self.X, items, whole.may_miss)
+        columns = SortedColumns(kernels, self.X, items, whole.may_miss)
+        return GatheringColumns(with_nominal(columns, self.settings.nominal))
 
     def _sampler(self, key: int) -> FeatureSampler:
         n_features, n_drawn = self.X.shape[1], self.settings.n_drawn
@@ -114,7 +126,9 @@ class Stepper:
         scale = self.gradients.weight_scale
         statistics = CentredTargets(kernels, data.samples(residuals), rows.shape[0], scale)
         statistics.root = self.gradients.root
-        columns, limits = sort_columns(kernels, X, rows), self.settings.limits
+        nominal, limits = self.settings.nominal, self.settings.limits
+        columns = with_nominal(sort_columns(kernels, X, rows), nominal)
         (tree,) = grow(columns, statistics, rows, roots, limits, self._sampler(key), trimmed=False)
+        tree = list_levels(data.space, tree, X, rows, nominal)
         unknown = np.full(tree.node_count, np.nan)
         return replace(tree, nodes=tree.nodes._replace(impurity=unknown))

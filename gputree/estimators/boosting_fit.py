@@ -155,6 +155,7 @@ def _settings(training: Training, seed: int, n_rows: int) -> Settings:
         max_bins=parameters["max_bins"],
         n_drawn=resolve_max_features(parameters["max_features"], schema.n_features),
         direction=resolve_direction(parameters["monotonic_cst"], schema),
+        nominal=schema.nominal,
         subsample=float(parameters["subsample"]),
         seed=seed,
     )
@@ -178,4 +179,10 @@ def resolve_direction(constraints: Any, schema: Schema) -> np.ndarray | None:
             f"monotonic_cst must give -1, 0 or 1 for each of the {schema.n_features} features. "
             f"Got {constraints!r:.200}."
         )
+    for feature in schema.nominal:
+        if values[feature]:
+            raise ValueError(
+                f"monotonic_cst constrains {schema.labels[feature]!r}, whose levels have no order. "
+                "Give it 0, or make it an ordered category."
+            )
     return values.astype(np.int8) if any(values) else None

@@ -40,8 +40,20 @@ def _weighted(residual: Any, per_unit: Any, steps: Any, weight: Any) -> Any:
 class Gradients:
     """One instance serves a whole fit: call `load` before each tree."""
 
-    def __init__(self, data: WeightedRows, weight_scale: float, l2: float, direction: Array | None):
-        self.data, self.weight_scale, self._direction = data, weight_scale, direction
+    def __init__(
+        self,
+        data: WeightedRows,
+        weight_scale: float,
+        l2: float,
+        direction: Array | None,
+        min_level_rows: int,
+    ):
+        self.data, self.weight_scale = data, weight_scale
+        self.scoring: dict[str, Any] = {
+            "counted": True,
+            "direction": direction,
+            "min_level_rows": min_level_rows,
+        }
         self._l2 = l2 / weight_scale
         self.root = 1.0, data.total * data.weight_unit
         self.stats: Array = None
@@ -69,8 +81,7 @@ class Gradients:
             data.round(_curved, self.stats, residuals, 1 / self.unit, hessians, 1 / unit, least)
             self._hessian_step *= unit / data.steps
         self.least_weight = least_hessian * data.lightest * data.weight_unit
-        l2 = min(self._l2 / self._hessian_step, 1e100)
-        self.scoring: dict[str, Any] = {"counted": True, "l2": l2, "direction": self._direction}
+        self.scoring["l2"] = min(self._l2 / self._hessian_step, 1e100)
         self.is_blurred = space.full((), False, space.xp.bool)
         """Whether some node's best gain was down near the rounding of the gradients."""
 

@@ -36,6 +36,7 @@ MISSING_ITEM = MISSING_CODE << POSITION_BITS
 """Items from here up are missing values."""
 LEVEL_BITS = 16
 """A nominal feature's values are level numbers of this size."""
+NO_LEVEL = (1 << LEVEL_BITS) - 1
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,11 @@ class Summary(NamedTuple):
     target_unit: Array  # (nodes,) `rules.target_unit` of the widest output; 0 if the node is pure
     weight_unit: Array  # (nodes,) the weight of one integer step
 
+    @property
+    def n_sums(self) -> int:
+        """`Samples.n_sums`"""
+        return min(self.value.shape[1], self.totals.shape[1] - 1)
+
 
 class Search(NamedTuple):
     """Where to look for cuts, and which are allowed."""
@@ -147,6 +153,7 @@ class Search(NamedTuple):
     may_miss: bool  # False promises that no column has missing values
     counted: bool = False  # whether the last channel counts rows; `Summary.totals` then has it too
     l2: float = 0.0  # added to both children's weights in the gain; only if `counted`
+    min_level_rows: int = 1  # a nominal level with fewer rows in a node counts as missing there
     direction: Array | None = None  # (features,) int8: 1 if the right mean may not be lower, or -1
 
 
@@ -174,6 +181,7 @@ class Bins(NamedTuple):
     by_feature: Array  # (features, rows) uint8
     n_bins: Array  # (features,) int32; also the number of the bin of missing values
     width: int  # more than any of `n_bins`
+    is_nominal: Array | None = None  # (features,) bool, if any feature is
 
 
 class Siblings(NamedTuple):
@@ -188,8 +196,11 @@ class BinCuts(NamedTuple):
     """What only the histograms can tell of each node's cut."""
 
     left_totals: Array  # (nodes, channels) int64
-    above: Array  # float64: the node's first bin on the right; NaN if that is the missing one
-    has_missing: Array  # bool
+    below: Array  # `Neighbours`, with bin numbers for values
+    above: Array
+    has_missing: Array
+    goes_left: Array  # (nodes, width of the histograms) bool; any value for a bin with no rows
+    is_ranked: Array  # likewise: the bins that hold rows and did not count as missing
 
 
 class Routes(NamedTuple):
@@ -199,6 +210,7 @@ class Routes(NamedTuple):
     feature: Array  # (nodes,) int32
     missing_left: Array  # (nodes,) bool
     left: Array  # (nodes,) int32; the right child is the next node
+    listed: Array  # `Tree.listed`, by node instead of by split; such nodes' thresholds are NaN
     depth: int  # of the deepest leaf
 
 
@@ -293,8 +305,24 @@ class Kernels(Protocol):
         A node tries the first `n_drawn` of its features, and more until one varies in it.
         """
 
-    def partition_bins(self, bins: Bins, rows: Array, nodes: Segments, cuts: Cuts) -> Array:
-        """Stably partition `rows` in place by cuts between bins. Returns each int64 left count."""
+    def partition_bins(
+        self, bins: Bins, rows: Array, nodes: Segments, feature: Array, goes_left: Array
+    ) -> Array:
+        """Stably partition `rows` in place by `BinCuts.goes_left`. Returns int64 left counts."""
+
+    def order_levels(
+        self,
+        items: Array,
+        stats: Array,
+        nodes: Segments,
+        summary: Summary,
+        search: Search,
+        features: tuple[int, ...],
+    ) -> None:
+        """Sort the open nodes' items of nominal `features` by `rules.level_mean`, in place.
+
+        Equal means keep their order. Codes become ranks, so they no longer name the levels.
+        """
 
     def add_to_rows(self, out: Array, rows: Array, nodes: Segments, values: Array) -> None:
         """Add each node's value to the float64 vector `out`, at each of its rows."""

@@ -8,7 +8,7 @@ import scipy.sparse
 
 from gputree.arrays import Array, Space
 from gputree.kernels import Kernels
-from gputree.kernels.interface import Forest, Routes
+from gputree.kernels.interface import LEVEL_BITS, Forest, Routes
 from gputree.model.tree import Tree
 
 MAX_FOREST_NODES = 2**31 - 1
@@ -76,6 +76,9 @@ class ForestPredictor:
         *fields, depth = zip(*map(routes_of, self.trees), strict=True)
         routes = Routes._make([*map(np.concatenate, fields), max(depth)])
         routes.left[:] += np.repeat(root, sizes)
+        routes.listed[:] += np.repeat(root, [len(t.listed) for t in self.trees]) * np.int64(
+            1 << LEVEL_BITS
+        )
         values = np.concatenate([tree.nodes.value for tree in self.trees])
         return Forest(
             routes, values, root, np.array(depth, np.int32), np.array(self.columns, np.int32)
@@ -85,11 +88,13 @@ class ForestPredictor:
 def routes_of(tree: Tree) -> Routes:
     left = np.arange(tree.node_count, dtype=np.int32)
     left[tree.split_nodes] = np.arange(1, tree.node_count, 2, dtype=np.int32)
+    split = tree.listed >> LEVEL_BITS
     return Routes(
         threshold=tree.per_node(tree.split_thresholds(), np.inf, np.float64),
         feature=tree.per_node(tree.splits.feature, 0, np.int32),
         missing_left=tree.per_node(tree.splits.missing_left, True, bool),
         left=left,
+        listed=tree.listed + ((tree.split_nodes[split] - split) << LEVEL_BITS),
         depth=tree.max_depth,
     )
 

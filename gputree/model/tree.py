@@ -151,6 +151,14 @@ class Tree:
         for first, last in pairwise(self.level_starts[1:]):
             yield np.repeat(self.split_nodes[first // 2 : last // 2], 2), slice(first, last)
 
+    def first_positions(self) -> np.ndarray:
+        """Where each node's rows begin, once they are grouped by leaf from left to right."""
+        start = np.zeros(self.node_count, np.int64)
+        start[2::2] = self.nodes.n_rows[1::2]
+        for parents, level in self.levels():
+            start[level] += start[parents]
+        return start
+
     def per_node(self, per_split: np.ndarray, at_leaves: float, dtype: Any) -> np.ndarray:
         array = np.full(self.node_count, at_leaves, dtype)
         array[self.split_nodes] = per_split

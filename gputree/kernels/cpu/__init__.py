@@ -9,6 +9,7 @@ from gputree.kernels.cpu import (
     encoding,
     histograms,
     leaves,
+    nominal,
     partition,
     ranges,
     resampling,
@@ -39,6 +40,7 @@ class CpuKernels(Threaded):
     partition_bins = bin_partition.partition_bins
     add_to_rows = leaves.add_to_rows
     quantiles = leaves.quantiles
+    order_levels = nominal.order_levels
     load_forest = descent.load_forest
     add_leaves = descent.add_leaves
     load_routes = descent.load_routes

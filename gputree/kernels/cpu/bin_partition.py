@@ -13,14 +13,13 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.kernels.cpu.intrinsics import at, prefetch
 from gputree.kernels.cpu.threads import Task, Threaded, part_of, task_kernel
-from gputree.kernels.interface import Bins, Cuts, Segments
-from gputree.rules import bin_goes_left
+from gputree.kernels.interface import Bins, Segments
 
 LOOKAHEAD = 48
 
 
 def partition_bins(
-    kernels: Threaded, bins: Bins, rows: Array, nodes: Segments, cuts: Cuts
+    kernels: Threaded, bins: Bins, rows: Array, nodes: Segments, feature: Array, goes_left: Array
 ) -> Array:
     n_tasks = kernels.n_tasks(nodes.n_rows // 2)
     spare = kernels.scratch(len(rows))[0].view(np.int32)[: 2 * len(rows)].reshape(2, -1)
@@ -28,8 +27,14 @@ def partition_bins(
     piece_lefts = np.empty(nodes.n_nodes + n_tasks, np.int64)
     n_left, tasks = np.empty(nodes.n_nodes, np.int64), np.arange(n_tasks + 1)
     shared = n_tasks, rows, nodes.start, nodes.offset, spare, piece_lefts
-    columns = bins.by_feature, bins.n_bins
-    kernels.launch(task_kernel(_sort_pieces), tasks, *shared, *columns, *cuts[1:])
+    kernels.launch(
+        task_kernel(_sort_pieces),
+        tasks,
+        *shared,
+        bins.by_feature,
+        feature,
+        goes_left.view(np.uint8),
+    )
     kernels.launch(task_kernel(_join_pieces), tasks, *shared, n_left)
     return n_left
 
@@ -43,24 +48,21 @@ def _sort_pieces(
     spare: Array,
     piece_lefts: Array,
     codes: Array,
-    n_bins: Array,
     features: Array,
-    n_belows: Array,
-    n_lefts: Array,
+    goes_left: Array,
 ) -> None:
     for node in range(len(starts)):
         low, high = _piece(starts, offsets, node, task[0], n_tasks)
         if low >= high:
             continue
-        column, missing = codes[features[node]], n_bins[features[node]]
-        n_below, missing_left = n_belows[node], n_lefts[node] > n_belows[node]
+        column, is_left = codes[features[node]], goes_left[node]
         piece, left, right = rows[low:high], spare[0, low:high], spare[1, low:high]
         n_left = 0
         for i in range(len(piece)):
             prefetch(column, rows[at(min(low + i + LOOKAHEAD, len(rows) - 1))])
             row = piece[i]
             left[at(n_left)] = right[at(i - n_left)] = row
-            n_left += bin_goes_left(column[at(row)], n_below, missing, missing_left)
+            n_left += is_left[column[at(row)]]
         piece_lefts[node + task[0]] = n_left
 
 

@@ -15,6 +15,7 @@ from gputree.kernels.cpu.cuts import (
     scan_state,
 )
 from gputree.kernels.cpu.intrinsics import at, local_array
+from gputree.kernels.cpu.nominal import order_items
 from gputree.kernels.cpu.scan import keep_best, prepare_scan, store_cut
 from gputree.kernels.cpu.threads import Task, Threaded, part_of
 from gputree.kernels.interface import (
@@ -29,9 +30,10 @@ from gputree.kernels.interface import (
     Summary,
 )
 from gputree.kernels.portable.scan import first_best
-from gputree.rules import NO_CUT, bin_goes_left
+from gputree.rules import NO_CUT
 
 MAX_ITEMS = 256
+Columns = tuple[Array, Array, int]  # `Bins.n_bins`, `Bins.is_nominal`, `Search.min_level_rows`
 _NO_SIBLINGS = np.empty((0, 0, 0), np.int64), np.empty(0, np.int64), np.empty(0, bool)
 
 
@@ -54,21 +56,28 @@ def best_bin_cuts(
     parts = min(n_features, kernels.n_tasks(cells) // (2 * n_nodes)) if n_drawn == n_features else 1
     parts = max(1, parts)
     kernel, inputs, cuts = prepare_scan(kernels, _scan_bins, n_channels, summary, search, parts)
+    is_nominal = _NO_SIBLINGS[2] if bins.is_nominal is None else bins.is_nominal
+    columns = bins.n_bins, is_nominal, search.min_level_rows
     kernels.launch(
-        kernel, bounds, flat, bins.n_bins, *family, n_drawn, *inputs, tuple(cuts), parts=parts
+        kernel, bounds, flat, columns, *family, n_drawn, *inputs, tuple(cuts), parts=parts
     )
     cuts = first_best(HOST, cuts)
     more = BinCuts(
-        np.empty((n_nodes, n_channels), np.int64), np.empty(n_nodes), np.empty(n_nodes, bool)
+        np.zeros((n_nodes, n_channels), np.int64),
+        np.empty(n_nodes),
+        np.empty(n_nodes),
+        np.empty(n_nodes, bool),
+        np.zeros((n_nodes, width), bool),
+        np.zeros((n_nodes, width), bool),
     )
-    compiled(_describe)(histograms, bins.n_bins, *cuts, *more)
+    compiled(_describe, N_CHANNELS=n_channels)(flat, columns, summary.totals, *cuts, *more)
     return cuts, more
 
 
 def _scan_bins(
     task: Task,
     histograms: Array,
-    n_bins: Array,
+    columns: Columns,
     parents: Array,
     parent: Array,
     is_built: Array,
@@ -86,7 +95,11 @@ def _scan_bins(
     first_slot, last_slot = part_of(features.shape[1], part, len(cuts[0]))
     sums = local_array(SUM_CELLS, scratch[thread])
     state = scan_state(settings, sums, local_array(N_OUTPUTS, float_scratch[thread]))
-    items = local_array(MAX_ITEMS, scratch[thread])
+    items, keys = (
+        local_array(MAX_ITEMS, scratch[thread]),
+        local_array(MAX_ITEMS, float_scratch[thread]),
+    )
+    n_bins = columns[0]
     for index in range(first, last):
         best = NO_CUT, 0, 0, 0
         if is_open[index]:
@@ -104,52 +117,57 @@ def _scan_bins(
                         stats[i] = whole[i] - other[i]
                 if slot >= n_drawn and varies:
                     continue
-                n_items = _used_bins(stats, n_bins[feature], items)
+                n_items = _items_of(stats, columns, feature, totals[index], items, keys)
                 varies |= n_items > 1
-                gain, n_below, n_left = scan_items(
-                    state, node, feature, items[:n_items], stats, best[0]
-                )
-                if n_left > 0:  # from counts of used bins to counts of all bins
-                    n_all = (items[n_below - 1] & POSITION_MASK) + 1
-                    best = keep_best(best, feature, (gain, n_all, n_all + n_left - n_below))
+                found = scan_items(state, node, feature, items[:n_items], stats, best[0])
+                best = keep_best(best, feature, found)
         store_cut(cuts, part, index, best)
 
 
-def _used_bins(stats: Array, n_bins: int, items: Array) -> int:
-    """Write an item for each bin that holds rows, and count them."""
-    n_items = 0
+def _items_of(
+    stats: Array, columns: Columns, feature: int, total: Array, items: Array, keys: Array
+) -> int:
+    """Write an item for each bin that holds rows, in the order to scan them, and count them."""
+    n_bins, n_items = columns[0][feature], 0
     for code in range(n_bins):
         items[at(n_items)] = (code << POSITION_BITS) | code
         n_items += stats[code * N_CHANNELS + N_CHANNELS - 1] != 0
     items[n_items] = MISSING_ITEM | n_bins
-    return n_items + (stats[n_bins * N_CHANNELS + N_CHANNELS - 1] != 0)
+    n_items += stats[n_bins * N_CHANNELS + N_CHANNELS - 1] != 0
+    if len(columns[1]) and columns[1][feature]:
+        layout = N_CHANNELS, 1, 1, N_CHANNELS - 1
+        order_items(items[:n_items], stats, layout, total, columns[2], keys)
+    return n_items
 
 
 def _describe(
     histograms: Array,
-    n_bins: Array,
+    columns: Columns,
+    totals: Array,
     gains: Array,
     features: Array,
     n_belows: Array,
     n_lefts: Array,
     left_totals: Array,
+    below: Array,
     above: Array,
     has_missing: Array,
+    goes_left: Array,
+    is_ranked: Array,
 ) -> None:
+    items, keys = local_array(MAX_ITEMS, totals[0]), local_array(MAX_ITEMS, gains)
     for node in range(len(gains)):
         if gains[node] == NO_CUT:
             continue
-        histogram, missing = histograms[node, features[node]], n_bins[features[node]]
-        n_below, missing_left = n_belows[node], n_lefts[node] > n_belows[node]
-        for channel in range(histogram.shape[1]):
-            total = 0
-            for code in range(missing + 1):
-                total += histogram[code, channel] * bin_goes_left(
-                    code, n_below, missing, missing_left
-                )
-            left_totals[node, channel] = total
-        code = n_below
-        while code < missing and histogram[code, -1] == 0:
-            code += 1
-        above[node] = code if code < missing else np.nan
-        has_missing[node] = histogram[missing, -1] > 0
+        stats, n_below = histograms[node, features[node]], n_belows[node]
+        n_items = _items_of(stats, columns, features[node], totals[node], items, keys)
+        for i in range(n_items):
+            code, is_present = items[i] & POSITION_MASK, items[i] < MISSING_ITEM
+            is_ranked[node, code] = is_present
+            if i < n_below or (n_lefts[node] > n_below and not is_present):
+                goes_left[node, code] = True
+                for channel in range(N_CHANNELS):
+                    left_totals[node, channel] += stats[code * N_CHANNELS + channel]
+        below[node] = items[n_below - 1] & POSITION_MASK
+        above[node] = items[n_below] & POSITION_MASK if items[n_below] < MISSING_ITEM else np.nan
+        has_missing[node] = items[n_items - 1] >= MISSING_ITEM

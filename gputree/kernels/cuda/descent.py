@@ -1,4 +1,4 @@
-"""Walk rows down trees, a thread each."""
+"""Walk rows down trees, a thread each. Trees with nominal splits are left to array code."""
 
 from typing import Any
 
@@ -9,17 +9,21 @@ from gputree.kernels.cuda.compiler import compiled, launch
 from gputree.kernels.cuda.values import value_at, with_bits
 from gputree.kernels.cuda.warps import thread_index
 from gputree.kernels.interface import Forest, Kernels, Routes
-from gputree.kernels.portable.descent import load_routes
+from gputree.kernels.portable import descent as portable
 from gputree.rules import goes_left
 
 
 def load_forest(kernels: Kernels, forest: Forest) -> object:
+    if len(forest.routes.listed):
+        return portable.load_forest(kernels, forest)
     tables = map(kernels.space.from_host, forest[1:])
-    return Forest._make([load_routes(kernels, forest.routes), *tables])
+    return Forest._make([portable.load_routes(kernels, forest.routes), *tables])
 
 
 def descend(kernels: Kernels, X: Array, routes: object) -> Array:
     assert isinstance(routes, Routes)
+    if len(routes.listed):
+        return portable.descend(kernels, X, routes)
     leaves = kernels.space.empty(len(X), np.int64)
     launch(kernels.space, compiled(_descend), len(X), *_walking(X, routes), leaves)
     return leaves
@@ -29,6 +33,8 @@ def add_leaves(
     kernels: Kernels, X: Array, rows: Array | None, forest: object, trees: range, out: Array
 ) -> None:
     assert isinstance(forest, Forest)
+    if len(forest.routes.listed):
+        return portable.add_leaves(kernels, X, rows, forest, trees, out)
     n_rows = len(X if rows is None else rows)
     chosen = kernels.space.empty(0, np.int32) if rows is None else rows
     part = slice(trees.start, trees.stop, trees.step)

@@ -9,6 +9,7 @@ from gputree.kernels.portable import (
     encoding,
     histograms,
     leaves,
+    nominal,
     partition,
     ranges,
     resampling,
@@ -40,6 +41,7 @@ class PortableKernels:
     partition_bins = bin_partition.partition_bins
     add_to_rows = leaves.add_to_rows
     quantiles = leaves.quantiles
+    order_levels = nominal.order_levels
     load_forest = descent.load_forest
     add_leaves = descent.add_leaves
     load_routes = descent.load_routes

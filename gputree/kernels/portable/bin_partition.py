@@ -1,14 +1,15 @@
 """Send each row to a child by its bin."""
 
 from gputree.arrays import Array
-from gputree.kernels.interface import Bins, Cuts, Kernels, Segments
+from gputree.kernels.interface import Bins, Kernels, Segments
 
 
-def partition_bins(kernels: Kernels, bins: Bins, rows: Array, nodes: Segments, cuts: Cuts) -> Array:
+def partition_bins(
+    kernels: Kernels, bins: Bins, rows: Array, nodes: Segments, feature: Array, goes_left: Array
+) -> Array:
     space, xp = kernels.space, kernels.space.xp
-    code = bins.by_feature[nodes.spread(cuts.feature), space.take(rows, nodes.position)]
-    per_node = cuts.n_below, space.take(bins.n_bins, cuts.feature), cuts.n_left > cuts.n_below
-    is_left = space.rules.bin_goes_left(code, *map(nodes.spread, per_node))
+    code = bins.by_feature[nodes.spread(feature), space.take(rows, nodes.position)]
+    is_left = goes_left[nodes.node, space.cast(code, xp.int64)]
     go_left, n_left = space.empty(rows.shape[0], xp.bool), nodes.sum(is_left)
     space.put(go_left, nodes.position, is_left)
     moved = space.empty(rows.shape[0], xp.int32)

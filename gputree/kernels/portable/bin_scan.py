@@ -3,7 +3,9 @@
 from gputree.arrays import Array, Space
 from gputree.kernels.interface import (
     MISSING_CODE,
+    MISSING_ITEM,
     POSITION_BITS,
+    POSITION_MASK,
     BinCuts,
     Bins,
     Cuts,
@@ -45,13 +47,18 @@ def best_bin_cuts(
         features=space.full((1, 1), 0, xp.int32),
         direction=None,
     )
+    pair_summary = Summary._make(space.take(field, node) for field in summary)
+    if bins.is_nominal is not None:
+        ordered = xp.asarray(items, copy=True)
+        kernels.order_levels(ordered, stats, pairs, pair_summary, pair_search, (0,))
+        items = xp.where(pairs.spread(space.take(bins.is_nominal, feature)), ordered, items)
+    by_pair = xp.reshape(items, (n_pairs, width))
     if search.direction is not None:  # one copy of the column per direction, from -1 to 1
         items = xp.tile(items, (3, 1))
         pair_search = pair_search._replace(
             features=space.cast(space.take(search.direction, feature), xp.int32)[:, None] + 1,
             direction=space.cast(space.arange(3) - 1, xp.int8),
         )
-    pair_summary = Summary._make(space.take(field, node) for field in summary)
     found = kernels.best_cuts(items, stats, pairs, pair_summary, pair_search)
 
     order = xp.broadcast_to(search.features, (n_nodes, n_features))
@@ -65,9 +72,8 @@ def best_bin_cuts(
         is_tried = (space.arange(n_features) < n_drawn) | (n_varied[:, :-1] == 0)
         gain = xp.where(xp.matrix_transpose(is_tried), gain, NO_CUT)
     cuts = first_best(space, Cuts(gain, xp.matrix_transpose(order), n_below, n_left))
-    missing_left = space.cast(cuts.n_left > cuts.n_below, xp.int32)
-    cuts = cuts._replace(n_left=cuts.n_below + missing_left)
-    return cuts, _describe(space, bins, histograms, cuts)
+    chosen = space.take(by_pair, space.arange(n_nodes) * n_features + cuts.feature)
+    return cuts, _describe(space, chosen, stats, cuts)
 
 
 def subtract(space: Space, histograms: Array, siblings: Siblings) -> None:
@@ -78,18 +84,24 @@ def subtract(space: Space, histograms: Array, siblings: Siblings) -> None:
     histograms[1::2, ...] = xp.where(is_left, rest, built)
 
 
-def _describe(space: Space, bins: Bins, histograms: Array, cuts: Cuts) -> BinCuts:
-    xp = space.xp
-    n_nodes, n_features, width, n_channels = histograms.shape
-    pair = space.arange(n_nodes) * n_features + cuts.feature
-    chosen = space.take(xp.reshape(histograms, (-1, width, n_channels)), pair)
-    code, missing = space.arange(width), space.take(bins.n_bins, cuts.feature)[:, None]
-    n_below, missing_left = cuts.n_below[:, None], (cuts.n_left > cuts.n_below)[:, None]
-    is_left = space.rules.bin_goes_left(code, n_below, missing, missing_left)
-    is_used = chosen[..., -1] > 0
-    above = xp.min(xp.where(is_used & (code >= n_below) & (code < missing), code, width), axis=1)
+def _describe(space: Space, items: Array, stats: Array, cuts: Cuts) -> BinCuts:
+    """`items` are (nodes, width): those of each node's chosen feature."""
+    xp, (n_nodes, width) = space.xp, items.shape
+    node, index = space.arange(n_nodes), space.arange(width)
+    sums, code = space.take(stats, items & POSITION_MASK), (items & POSITION_MASK) % width
+    is_used, is_present = sums[..., -1] > 0, items < MISSING_ITEM
+    is_below = index < cuts.n_below[:, None]
+    is_left = is_below | (~is_present & (cuts.n_left > cuts.n_below)[:, None])
+    first_above = xp.min(xp.where(is_used & is_present & ~is_below, index, width), axis=1)
+    above = space.cast(code[node, first_above % width], xp.float64)
+    goes_left, is_ranked = (space.empty((n_nodes, width), xp.bool) for _ in range(2))
+    space.put(goes_left, (node[:, None], code), is_left)
+    space.put(is_ranked, (node[:, None], code), is_used & is_present)
     return BinCuts(
-        left_totals=xp.sum(xp.where(is_left[..., None], chosen, 0), axis=1),
-        above=xp.where(above == width, xp.nan, space.cast(above, xp.float64)),
-        has_missing=xp.any(is_used & (code == missing), axis=1),
+        left_totals=xp.sum(xp.where(is_left[..., None], sums, 0), axis=1),
+        below=space.cast(code[node, cuts.n_below - 1], xp.float64),
+        above=xp.where(first_above == width, xp.nan, above),
+        has_missing=xp.any(is_used & ~is_present, axis=1),
+        goes_left=goes_left,
+        is_ranked=is_ranked,
     )

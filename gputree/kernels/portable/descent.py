@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gputree.arrays import Array, Space
-from gputree.kernels.interface import Forest, Kernels, Routes
+from gputree.kernels.interface import LEVEL_BITS, NO_LEVEL, Forest, Kernels, Routes
 
 
 def load_routes(kernels: Kernels, routes: Routes) -> object:
@@ -47,12 +47,18 @@ def _batches(space: Space, n_rows: int) -> Iterator[tuple[slice, Array]]:
 
 
 def _walk(space: Space, X: Array, rows: Array, routes: Routes, root: int, depth: int) -> Array:
-    take, int32 = space.take, space.xp.int32
+    xp, take, int32 = space.xp, space.take, space.xp.int32
     node = space.full(rows.shape[0], root, int32)
     for _ in range(depth):
         value = X[rows, take(routes.feature, node)]
-        is_left = space.rules.goes_left(
-            value, take(routes.threshold, node), take(routes.missing_left, node)
-        )
+        threshold, missing_left = take(routes.threshold, node), take(routes.missing_left, node)
+        is_left = space.rules.goes_left(value, threshold, missing_left)
+        if routes.listed.shape[0]:
+            is_level = xp.isnan(threshold) & ~xp.isnan(value)
+            level = space.cast(xp.where(is_level, value, NO_LEVEL), xp.int64)
+            key = (space.cast(node, xp.int64) << LEVEL_BITS) | level
+            is_listed = take(routes.listed, xp.searchsorted(routes.listed[:-1], key)) == key
+            by_level = space.rules.level_goes_left(is_listed, missing_left)
+            is_left = xp.where(xp.isnan(threshold), by_level, is_left)
         node = take(routes.left, node) + space.cast(~is_left, int32)
     return node
