@@ -82,7 +82,9 @@ class Estimator(BaseEstimator):
         """
         parameters = self._checked_parameters()
         (home, X), *others = map(locate, (X, y, sample_weight))
-        X, schema = read_training_features(X, home)
+        X, schema = read_training_features(
+            X, home, parameters.get("categorical_features", "from_dtype")
+        )
         space = space_to_fit(self.device, [home, *(place for place, _ in others)], X.shape)
         kernels = choose_kernels(space, self.kernels, self.n_jobs, X.size)
 

@@ -167,7 +167,7 @@ class GradientBoostingRegressor(Regressor, Boosting):
         The quantile to predict, or the share of errors that "huber" treats as squared.
     n_estimators, learning_rate : int, float
         The most rounds, and the factor on each round's step.
-    max_depth, max_leaf_nodes, min_samples_leaf, max_features, max_bins
+    max_depth, max_leaf_nodes, min_samples_leaf, max_features, max_bins, categorical_features
         As for `DecisionTreeRegressor`.
     l2_regularization : float
         Added to a leaf's sum of Hessians.
@@ -214,6 +214,7 @@ class GradientBoostingRegressor(Regressor, Boosting):
         subsample: float = 1.0,
         max_features: float | str | None = None,
         max_bins: int | None = 255,
+        categorical_features: Any = "from_dtype",
         monotonic_cst: Any = None,
         n_iter_no_change: int | None = None,
         tol: float = 1e-4,
@@ -300,6 +301,7 @@ class GradientBoostingClassifier(Classifier, Boosting):
         subsample: float = 1.0,
         max_features: float | str | None = None,
         max_bins: int | None = 255,
+        categorical_features: Any = "from_dtype",
         monotonic_cst: Any = None,
         n_iter_no_change: int | None = None,
         tol: float = 1e-4,

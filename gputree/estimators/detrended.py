@@ -124,7 +124,7 @@ def _trend_values(table: Any, positions: list[int]) -> np.ndarray:
     """(rows, trend columns) float64"""
     values = table[:, positions]
     if not isinstance(values, np.ndarray):
-        values = frames.to_matrix(values, is_training=False)
+        values = read_training_features(values)[0]
     values = values.astype(np.float64)
     for row, column in np.argwhere(np.isinf(values))[:1]:
         raise ValueError(

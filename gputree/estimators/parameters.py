@@ -71,6 +71,11 @@ FORMS: dict[str, tuple[Form, ...]] = {
     "min_impurity_decrease": (NON_NEGATIVE,),
     "ccp_alpha": (NON_NEGATIVE,),
     "max_bins": (NONE, number("an integer from 2 to 255", lambda v: is_whole(v) and 2 <= v <= 255)),
+    "categorical_features": (
+        NONE,
+        one_of("from_dtype"),
+        Form("a list of column names or positions, or a boolean mask", _is_collection),
+    ),
     "class_weight": (
         NONE,
         one_of("balanced"),

@@ -51,6 +51,8 @@ class DecisionTreeRegressor(MultiOutputMixin, Regressor, SplitReportMixin):
         The price of a leaf in cost-complexity pruning.
     max_bins : int or None
         Cut each feature only between this many bins, from 2 to 255. None is exact.
+    categorical_features : "from_dtype", list of names or positions, boolean mask, or None
+        The columns to split into two sets of levels: by default, text and unordered categories.
     device : "auto", "cpu", "cuda" or "cuda:N"
     kernels : "auto", "portable" or "fused"
         Array-API code, or compiled loops.
@@ -89,6 +91,7 @@ class DecisionTreeRegressor(MultiOutputMixin, Regressor, SplitReportMixin):
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float = 0.0,
         max_bins: int | None = None,
+        categorical_features: Any = "from_dtype",
         device: str = "auto",
         kernels: str = "auto",
         n_jobs: int | None = None,
@@ -105,6 +108,7 @@ class DecisionTreeRegressor(MultiOutputMixin, Regressor, SplitReportMixin):
         self.min_impurity_decrease = min_impurity_decrease
         self.ccp_alpha = ccp_alpha
         self.max_bins = max_bins
+        self.categorical_features = categorical_features
         self.device = device
         self.kernels = kernels
         self.n_jobs = n_jobs

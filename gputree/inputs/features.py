@@ -1,90 +1,163 @@
 """Read X as a float32 or float64 matrix, and remember its columns for later calls."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from itertools import compress
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
 from gputree.arrays import HOST, Array, Space
-from gputree.inputs import frames, resident
+from gputree.inputs import encoding, frames, resident
+from gputree.inputs.cells import Column, Numbers, from_array
+from gputree.inputs.encoding import Choice, column_name
 from gputree.inputs.numbers import as_array, float_type, may_round, refuse_merges, to_floats
+from gputree.inputs.schema import MAX_FEATURES
+from gputree.inputs.schema import Schema as Schema
 
 MAX_ROWS = 1 << 30
 """Node numbers are int32, and a tree has fewer than two nodes per row."""
-MAX_FEATURES = 1 << 24
 MAX_DENSE_BYTES = 8 << 30
 """Sparse input is made dense, up to this size."""
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
-@dataclass(frozen=True)
-class Schema:
-    """The columns that a model was fitted on."""
-
-    n_features: int
-    names: tuple[str, ...] | None = None
-
-    @property
-    def nominal(self) -> tuple[int, ...]:
-        """The features whose values number unordered levels, from 0."""
-        return ()
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        """The names, or else x0, x1, ..."""
-        return self.names or tuple(f"x{i}" for i in range(self.n_features))
-
-
-def read_training_features(X: Any, home: Space = HOST) -> tuple[Array, Schema]:
+def read_training_features(
+    X: Any, home: Space = HOST, categorical_features: Any = "from_dtype"
+) -> tuple[Array, Schema]:
     """X as a matrix in `home`, the space where it lives."""
-    frame = frames.as_frame(X)
-    if frame is None:
-        matrix = _read_matrix(X, home, is_training=True)
-        return matrix, Schema(matrix.shape[1])
-    _check_shape(frame.shape, is_training=True)
-    schema = Schema(frame.shape[1], frames.column_names(frame))
-    return frames.to_matrix(frame, is_training=True), schema
+    table, names = _as_table(X, home, is_training=True)
+    n_features = table.shape[1]
+    choice = _resolve_choice(categorical_features, names, n_features)
+    if not choice.named and (matrix := _plain_matrix(table, home, is_training=True)) is not None:
+        return matrix, Schema(n_features, names)
+
+    def convert() -> tuple[Array, Schema]:
+        values, codings = [], []
+        for i, column in enumerate(_columns(table, home)):
+            key = names[i] if names else i
+            column, coding = encoding.learn(home, column, i, key, choice)
+            values.append(encoding.encode(home, column, coding, column_name(key), is_training=True))
+            codings += [coding] if coding else []
+        return encoding.stack(home, values), Schema(n_features, names, tuple(codings))
+
+    return home.call(convert)
 
 
-def read_features(X: Any, schema: Schema, owner: str, home: Space = HOST) -> Array:
-    """X for a fitted model. A frame's columns are matched by name, if both sides have names."""
-    frame = None if type(X) is np.ndarray else frames.as_frame(X)
-    is_named = frame is not None and frames.column_names(frame) is not None
-    if frame is None:
-        matrix = _read_matrix(X, home, is_training=False)
-    else:
-        frame = frames.select(frame, schema.names) if is_named and schema.names else frame
-        matrix = frames.to_matrix(frame, is_training=False)
-    if matrix.shape[1] != schema.n_features:
+def read_features(
+    X: Any, schema: Schema, owner: str, home: Space = HOST, unseen: float = np.nan
+) -> Array:
+    """X for a fitted model. A frame's columns are matched by name, if both sides have names.
+
+    A level that the schema lacks becomes `unseen`.
+    """
+    table, names = _as_table(X, home, is_training=False)
+    if names and schema.names and names != schema.names:
+        table, names = frames.select(table, schema.names), schema.names
+    if table.shape[1] != schema.n_features:
         raise ValueError(
-            f"X has {matrix.shape[1]} features, but {owner} is expecting {schema.n_features} "
+            f"X has {table.shape[1]} features, but {owner} is expecting {schema.n_features} "
             "features as input. Pass the columns that it was fitted on."
         )
-    if schema.names and not is_named:
+    if schema.names and not names:
         warnings.warn(
             f"X does not have valid feature names, but {owner} was fitted with feature names. "
             "Its columns are taken in the order of feature_names_in_.",
             stacklevel=4,
         )
-    return matrix
+    if not schema.codings and (matrix := _plain_matrix(table, home, False)) is not None:
+        return matrix
+    return home.call(_encoded, table, schema, names or schema.names, home, unseen)
 
 
-def _read_matrix(X: Any, home: Space, is_training: bool) -> Array:
-    if home is not HOST:
-        _check_shape(X.shape, is_training)
-        return home.call(resident.to_matrix, home, X, is_training)
-    if type(X) is not np.ndarray:
-        X = _densify(X) if scipy.sparse.issparse(X) else as_array(X, "X")
+def _encoded(
+    table: Any, schema: Schema, names: tuple[str, ...] | None, home: Space, unseen: float
+) -> Array:
+    values = []
+    for i, column in enumerate(_columns(table, home)):
+        coding, name = schema.coding_of.get(i), column_name(names[i] if names else i)
+        values.append(encoding.encode(home, column, coding, name, is_training=False, unseen=unseen))
+    return encoding.stack(home, values)
+
+
+def _as_table(X: Any, home: Space, is_training: bool) -> tuple[Any, tuple[str, ...] | None]:
+    """A frame or a 2D array, and its columns' names."""
+    names = None
+    if type(X) is not np.ndarray and not home.holds(X):
+        if (frame := frames.as_frame(X)) is not None:
+            X, names = frame, frames.column_names(frame)
+        elif scipy.sparse.issparse(X):
+            X = _densify(X)
+        else:
+            array = as_array(X, "X")
+            is_mixed = array.dtype.kind in "US"  # NumPy makes text of the numbers beside text
+            X = np.asarray(X, object) if is_mixed else array
     _check_shape(X.shape, is_training)
-    if X.dtype in FLOATS and X.flags.aligned:
-        return X
-    matrix = to_floats(X, float_type(X.dtype), "X")
-    if is_training and may_round(X.dtype):
-        for i in range(X.shape[1]):
-            refuse_merges(X[:, i], matrix[:, i], f"Column {i} of X")
+    return X, names
+
+
+def _plain_matrix(table: Any, home: Space, is_training: bool) -> Array | None:
+    """The matrix of a table that holds only numbers. None if it must be read column by column."""
+    if type(table) is not np.ndarray:
+        return (
+            home.call(resident.to_matrix, home, table, is_training) if home.holds(table) else None
+        )
+    if table.dtype in FLOATS and table.flags.aligned:
+        return table
+    if table.dtype.kind in "OUSTmM":
+        return None
+    matrix = to_floats(table, float_type(table.dtype), "X")
+    if is_training and may_round(table.dtype):
+        for i in range(table.shape[1]):
+            refuse_merges(table[:, i], matrix[:, i], column_name(i))
     return matrix
+
+
+def _columns(table: Any, home: Space) -> Iterator[Column]:
+    if type(table) is np.ndarray:
+        return (from_array(values, column_name(i)) for i, values in enumerate(table.T))
+    if home.holds(table):
+        return (Numbers(table[:, i]) for i in range(table.shape[1]))
+    return frames.columns(table)
+
+
+def _resolve_choice(value: Any, names: tuple[str, ...] | None, n_features: int) -> Choice:
+    """``categorical_features``: None, "from_dtype", a mask, or positions and names."""
+    if value is None or isinstance(value, str):
+        return Choice(frozenset(), from_dtype=value is not None, allows_text=value is not None)
+    entries = list(value)
+    if entries and all(isinstance(entry, bool | np.bool_) for entry in entries):
+        if len(entries) != n_features:
+            raise ValueError(
+                f"categorical_features is a mask of {len(entries)} entries, but X has "
+                f"{n_features} features. Give one entry per feature."
+            )
+        return Choice(frozenset(compress(range(n_features), entries)))
+    return Choice(frozenset(positions_of(entries, names, n_features, "categorical_features")))
+
+
+def positions_of(
+    keys: list[Any], names: tuple[str, ...] | None, n_features: int, parameter: str
+) -> list[int]:
+    """The features that a `parameter` gives by name or position."""
+    known, positions = {name: i for i, name in enumerate(names or ())}, []
+    for key in keys:
+        if isinstance(key, str) and key not in known:
+            hint = (
+                f"Its columns are {list(known)!r:.500}"
+                if names
+                else "It has no names: give positions"
+            )
+            raise ValueError(f"X has no column {key!r} for {parameter}. {hint}.")
+        is_whole = isinstance(key, Integral) and not isinstance(key, bool)
+        if not isinstance(key, str) and not (is_whole and -n_features <= key < n_features):
+            raise ValueError(
+                f"{parameter} must hold names, or positions below {n_features}. Got {key!r}."
+            )
+        positions.append(known[key] if isinstance(key, str) else int(key) % n_features)
+    return positions
 
 
 def _densify(X: Any) -> np.ndarray:

@@ -21,6 +21,12 @@ def as_array(values: Any, name: str) -> np.ndarray:
     return array
 
 
+def is_missing(cell: Any) -> bool:
+    """None, NaN, NaT, or pandas' NA, whose comparisons give no truth value."""
+    differs = cell != cell
+    return cell is None or differs is True or differs is np.True_ or type(cell).__name__ == "NAType"
+
+
 def float_type(dtype: np.dtype[Any]) -> type:
     """float32 if it holds every value of `dtype`, else float64."""
     return np.float32 if np.can_cast(dtype, np.float32) else np.float64
@@ -35,9 +41,8 @@ def to_floats(array: np.ndarray, dtype: type, name: str) -> np.ndarray:
     try:
         return np.require(array, dtype, "A")
     except (TypeError, ValueError, OverflowError):
-        for index, cell in np.ndenumerate(array):
-            _check_cell(cell, index, name)
-        raise
+        floats = [_to_float(cell, index, name) for index, cell in np.ndenumerate(array)]
+        return np.array(floats, dtype).reshape(array.shape)
 
 
 def refuse_merges(column: np.ndarray, floats: np.ndarray, name: str) -> None:
@@ -71,12 +76,12 @@ def _is_large(floats: np.ndarray) -> bool:
     return bool((np.abs(floats) >= EXACT_INTEGERS).any())
 
 
-def _check_cell(cell: Any, index: tuple[int, ...], name: str) -> None:
+def _to_float(cell: Any, index: tuple[int, ...], name: str) -> float:
     try:
-        float(np.nan if cell is None else cell)
+        return np.nan if is_missing(cell) else float(cell)
     except (TypeError, ValueError, OverflowError) as error:
         place = ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), index, strict=False))
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(
-            f"{name} holds {cell!r:.60} in {place}: {error}. Replace it with a number."
+            f"{name} must hold numbers, but has {cell!r:.60} in {place}: {error}. Replace it."
         ) from None

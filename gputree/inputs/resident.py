@@ -21,7 +21,7 @@ def to_matrix(space: Space, X: Array, is_training: bool) -> Array:
     if is_training and may_round:
         is_large = space.to_host(xp.any(xp.abs(matrix) >= EXACT_INTEGERS, axis=0))
         for i in is_large.nonzero()[0].tolist():
-            _refuse_merges(space, X[:, i], f"Column {i} of X")
+            refuse_merges(space, X[:, i], f"Column {i} of X")
     return matrix
 
 
@@ -31,10 +31,19 @@ def first_true(space: Space, mask: Array) -> int:
     return int(space.to_host(xp.argmax(space.cast(xp.reshape(mask, (-1,)), xp.int8))))
 
 
-def _refuse_merges(space: Space, column: Array, name: str) -> None:
+def refuse_merges(space: Space, column: Array, name: str) -> None:
     values = space.xp.sort(column)
     floats = space.cast(values, space.xp.float64)
     is_merged = (floats[:-1] == floats[1:]) & (values[:-1] != values[1:])
     if space.to_host(space.xp.any(is_merged)):
         first = first_true(space, is_merged)
         raise merge_error(name, *space.to_host(values[first : first + 2]))
+
+
+def to_column(space: Space, values: Array, name: str, is_training: bool) -> Array:
+    """(rows,) in the narrower float that holds `values`."""
+    xp = space.xp
+    may_round = values.dtype in (xp.int64, xp.uint64)
+    if is_training and may_round:
+        refuse_merges(space, values, name)
+    return to_matrix(space, values, is_training=False)
