@@ -183,6 +183,11 @@ class HostSpace(Space):
     def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         return np.empty(shape, dtype)
 
+    def full(self, shape: int | tuple[int, ...], value: float, dtype: Any) -> Array:
+        array = np.empty(shape, dtype)
+        array.fill(value)
+        return array
+
     def aligned(self, shape: tuple[int, ...], dtype: Any) -> Array:
         size = math.prod(shape) * np.dtype(dtype).itemsize
         memory = np.empty(size + 64, np.uint8)

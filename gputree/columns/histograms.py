@@ -167,6 +167,8 @@ def _batch(summary: Summary, search: Search, first: int, last: int) -> tuple[Sum
     features = search.features
     features = features if features.shape[0] == 1 else features[first:last, :]
     search = search._replace(is_open=search.is_open[first:last], features=features)
+    if search.least_gain is not None:
+        search = search._replace(least_gain=search.least_gain[first:last])
     return Summary._make(field[first:last, ...] for field in summary), search
 
 

@@ -27,6 +27,7 @@ class Loss:
     """A loss on fixed rows. Each round calls `evaluate` first."""
 
     least_hessian = 0.0
+    is_bounded = False  # whether the size of the residuals is
     degree = 0
     """The loss grows with this power of the targets' unit. If it is not 0, so do the scores."""
 
@@ -82,6 +83,7 @@ def _pinball_slope(error: Any, alpha: Any) -> Any:
 
 
 class Quantile(Loss):
+    is_bounded = True
     degree = 1
 
     def __init__(self, data: WeightedRows, targets: Array, alpha: float, factor: float = 1.0):

@@ -23,7 +23,10 @@ from gputree.model.tree import Tree
 MIN_LEVEL_ROWS = 10
 """A level with fewer rows in a node, and under half of `min_samples_leaf`, goes as missing."""
 FINE_STEPS = 2.0**20
-"""A leaf whose residuals span fewer integer steps than this was not seen sharply."""
+"""A leaf whose residuals span fewer integer steps than this was not seen sharply.
+
+Nor was one whose mean is this many times their span.
+"""
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class Stepper:
         data, space, settings = self.data, self.data.space, self.settings
         residuals, hessians = loss.residuals(scores, output)
         rows, columns = space.xp.asarray(sample, copy=True), self._columns(sample)
-        self.gradients.load(columns, residuals, hessians, loss.least_hessian)
+        self.gradients.load(columns, residuals, hessians, loss.least_hessian, loss.is_bounded)
         roots = Segments.of_sizes(space, [rows.shape[0]])
         (grown,) = grow(
             columns, self.gradients, rows, roots, settings.limits, self._sampler(key), trimmed=False
@@ -117,7 +120,8 @@ class Stepper:
             return False
         means, spread = data.describe(residuals, rows, leaves.segments)
         size = np.where(spread > 0, spread, np.abs(means))
-        return bool(((size > 0) & (size / self.gradients.unit * resolution < FINE_STEPS)).any())
+        steps = size * np.minimum(resolution / self.gradients.unit, FINE_STEPS**2 / np.abs(means))
+        return bool(((size > 0) & (steps < FINE_STEPS)).any())
 
     def _regrow(self, residuals: Array, rows: Array, roots: Segments, key: int) -> Tree:
         """The slow and sharp way: as a single tree does, centre and round anew in each node."""

@@ -26,7 +26,7 @@ class Assembly:
             value=summary.value,
             impurity=summary.impurity,
             n_rows=space.cast(n_rows, xp.int32),
-            weight=space.cast(summary.totals[:, -1], xp.float64) * summary.weight_unit,
+            weight=space.cast(summary.totals[:, summary.n_sums], xp.float64) * summary.weight_unit,
         )
 
     def add_splits(self, is_split: Array, cuts: Cuts, neighbours: Neighbours, gain: Array) -> None:

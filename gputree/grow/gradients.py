@@ -1,7 +1,7 @@
 """Statistics for one boosted tree: gradients are rounded once, on one scale for all its nodes.
 
-The channels are the negative gradient, the Hessian and the count. Where all Hessians and weights
-are equal, the count stands for the Hessian too.
+The channels are the negative gradient, the Hessian, a zero that pads a row to one vector add, and
+the count. Where all Hessians and weights are equal, there are only the first and the last.
 """
 
 from typing import Any
@@ -30,11 +30,11 @@ def _curved(
     weight: Any,
 ) -> Any:
     curvature = fixed(maximum(hessian, least), per_hessian, steps, weight)
-    return fixed(residual, per_unit, steps, weight), maximum(curvature, 1), 1
+    return fixed(residual, per_unit, steps, weight), maximum(curvature, 1), 0, 1
 
 
 def _weighted(residual: Any, per_unit: Any, steps: Any, weight: Any) -> Any:
-    return fixed(residual, per_unit, steps, weight), weight, 1
+    return fixed(residual, per_unit, steps, weight), weight, 0, 1
 
 
 class Gradients:
@@ -64,12 +64,16 @@ class Gradients:
         residuals: Array,
         hessians: Array | None,
         least_hessian: float,
+        is_bounded: bool,
     ) -> None:
-        """`residuals` are negative gradients. `least_hessian` is in weights of the lightest row."""
+        """`residuals` are negative gradients; if `is_bounded`, none is an outlier.
+
+        `least_hessian` is in weights of the lightest row.
+        """
         data, space = self.data, self.data.space
         is_counted = hessians is None and data.weights is None
         if self.stats is None:
-            self.stats = space.aligned((data.n_rows, 2 if is_counted else 3), space.xp.int64)
+            self.stats = space.aligned((data.n_rows, 2 if is_counted else 4), space.xp.int64)
         self._columns, self.unit = columns, data.unit(residuals)
         self._residual_step = self.unit / data.steps * data.weight_unit
         self._hessian_step = data.weight_unit
@@ -82,31 +86,33 @@ class Gradients:
             self._hessian_step *= unit / data.steps
         self.least_weight = least_hessian * data.lightest * data.weight_unit
         self.scoring["l2"] = min(self._l2 / self._hessian_step, 1e100)
+        self.ignores_blur = is_bounded or hessians is not None or self._l2 > 0
         self.is_blurred = space.full((), False, space.xp.bool)
         """Whether some node's best gain was down near the rounding of the gradients."""
 
     def summarise(self, rows: Array, nodes: Segments) -> Summary:
-        space, xp, n_nodes = self.data.space, self.data.space.xp, nodes.n_nodes
+        space, xp, l2 = self.data.space, self.data.space.xp, self.scoring["l2"]
         totals = self._columns.totals(self.stats, rows, nodes)
-        self._totals = sums = space.cast(totals, xp.float64)
-        value = sums[:, :1] / (sums[:, 1:2] + self.scoring["l2"])
-        steps = space.full(n_nodes, self._hessian_step, xp.float64)
-        unknown = space.full(n_nodes, xp.nan, xp.float64)
-        return Summary(
-            totals, value * (self._residual_step / self._hessian_step), unknown, steps, steps
-        )
+        sums = space.cast(totals, xp.float64)
+        total, weight, count = sums[:, 0], sums[:, 1], sums[:, -1]
+        mean = total / (weight + l2) if l2 else total / weight
+        # What the rounding of each row's gradient, and of the gain itself, could pass for.
+        self._noise = 16.0 * count * count / weight + 2.0**-55 * total * mean
+        self._penalty = total * (mean - total / (weight + 2 * l2)) if l2 else 0.0
+        if self.ignores_blur:
+            self.scoring["least_gain"] = self._noise + self._penalty
+        steps = space.full(nodes.n_nodes, self._hessian_step, xp.float64)
+        value = mean[:, None] * (self._residual_step / self._hessian_step)
+        return Summary(totals, value, steps * xp.nan, steps, steps)
 
     def count_rows(self, nodes: Segments, summary: Summary) -> Array:
         return summary.totals[:, -1]
 
     def relative_gain(self, summary: Summary, gain: Array) -> Array:
-        """A cut must gain more than the rounding of the gradients could explain."""
-        xp, l2 = self.data.space.xp, self.scoring["l2"]
-        total, weight, count = self._totals[:, 0], self._totals[:, 1], self._totals[:, -1]
-        noise = (16.0 * count * count + 2.0**-90 * total * total) / weight
-        if l2:
-            gain = gain + (total * total / (weight + 2 * l2) - total * total / (weight + l2))
-        else:
-            self.is_blurred = self.is_blurred | xp.any((gain >= 0) & (gain < BLURRED * noise))
+        """A cut must gain more than the penalty of one more leaf, and than rounding could."""
+        xp = self.data.space.xp
         scale = self._residual_step / self._hessian_step * self._residual_step / self.root[1]
-        return xp.where(gain > noise, gain * scale, -1.0)
+        if self.ignores_blur:
+            return xp.where(gain > self.scoring["least_gain"], (gain - self._penalty) * scale, -1.0)
+        self.is_blurred = self.is_blurred | xp.any((gain >= 0) & (gain < BLURRED * self._noise))
+        return xp.where(gain > self._noise, gain * scale, -1.0)

@@ -153,6 +153,7 @@ class Search(NamedTuple):
     may_miss: bool  # False promises that no column has missing values
     counted: bool = False  # whether the last channel counts rows; `Summary.totals` then has it too
     l2: float = 0.0  # added to both children's weights in the gain; only if `counted`
+    least_gain: Array | None = None  # (nodes,) a hint: cuts that gain no more will be refused
     min_level_rows: int = 1  # a nominal level with fewer rows in a node counts as missing there
     direction: Array | None = None  # (features,) int8: 1 if the right mean may not be lower, or -1
 

@@ -47,7 +47,7 @@ class Splits(NamedTuple):
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 

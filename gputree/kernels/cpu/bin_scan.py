@@ -57,9 +57,19 @@ def best_bin_cuts(
     parts = max(1, parts)
     kernel, inputs, cuts = prepare_scan(kernels, _scan_bins, n_channels, summary, search, parts)
     is_nominal = _NO_SIBLINGS[2] if bins.is_nominal is None else bins.is_nominal
+    least_gain = np.full(n_nodes, NO_CUT) if search.least_gain is None else search.least_gain
     columns = bins.n_bins, is_nominal, search.min_level_rows
     kernels.launch(
-        kernel, bounds, flat, columns, *family, n_drawn, *inputs, tuple(cuts), parts=parts
+        kernel,
+        bounds,
+        flat,
+        columns,
+        *family,
+        n_drawn,
+        least_gain,
+        *inputs,
+        tuple(cuts),
+        parts=parts,
     )
     cuts = first_best(HOST, cuts)
     more = BinCuts(
@@ -82,6 +92,7 @@ def _scan_bins(
     parent: Array,
     is_built: Array,
     n_drawn: int,
+    least_gain: Array,
     totals: Array,
     weight_units: Array,
     is_open: Array,
@@ -101,7 +112,7 @@ def _scan_bins(
     )
     n_bins = columns[0]
     for index in range(first, last):
-        best = NO_CUT, 0, 0, 0
+        best = least_gain[index], 0, 0, 0
         if is_open[index]:
             node = open_node(state, totals[index], weight_units[index])
             drawn, varies = features[min(index, len(features) - 1)], False
@@ -121,7 +132,7 @@ def _scan_bins(
                 varies |= n_items > 1
                 found = scan_items(state, node, feature, items[:n_items], stats, best[0])
                 best = keep_best(best, feature, found)
-        store_cut(cuts, part, index, best)
+        store_cut(cuts, part, index, best if best[3] else (NO_CUT, 0, 0, 0))
 
 
 def _items_of(

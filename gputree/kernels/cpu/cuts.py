@@ -2,11 +2,12 @@
 
 The exact gain takes three divisions, so a cheap bound skips most cuts. With ``s`` a cut's left
 sum, ``l`` and ``r`` its weights and ``m`` the node's mean, ``gain = (s - l m)^2 (l + r) / (l r)``.
-A cut is scored only if ``(s - l m)^2 + SLACK >= best / (l + r) * MARGIN * l * r``.
+A cut is scored only if ``(s - l m)^2 + slack >= best / (l + r) * MARGIN * l * r``.
 
-That skips no winner and no tie. Sums are under 2^62, so rounding moves ``s - l m``, here or inside
-`rules.gain`, by less than ``e = 2^14``. And ``(x + e)^2 <= (1 + 2^-20) x^2 + (1 + 2^20) e^2``,
-which `MARGIN` and `SLACK` cover twice over, leaving room for every relative rounding error.
+That skips no winner and no tie. With ``S`` the node's sum, rounding moves ``x = s - l m``, here or
+inside `rules.gain`, by less than ``e = 2^-48 |S|`` and a relative error. And
+``(x + e)^2 <= (1 + 2^-20) x^2 + (1 + 2^20) e^2``, which `MARGIN` and ``slack = SLACK * S^2`` cover
+twice over, leaving room for every relative error.
 """
 
 from typing import Any, NamedTuple
@@ -22,7 +23,7 @@ from gputree.rules import NO_CUT, allowed, beats, gain, keeps_direction
 BLOCK = 64
 MAX_FIXED_CHANNELS = 12
 """Up to here each number of channels is compiled for, and its sums live in registers."""
-SLACK = 2.0**49
+SLACK = 2.0**-75
 MARGIN = 1 - 2.0**-19
 
 # Specialised by `scan_constants`.
@@ -73,6 +74,7 @@ class Node(NamedTuple):
     total: Array  # a row of `Summary.totals`
     min_weight: float  # in steps
     per_weight: float
+    slack: float
 
 
 def scan_state(settings: tuple[Any, ...], sums: Array, means: Array) -> State:
@@ -86,9 +88,11 @@ def scan_state(settings: tuple[Any, ...], sums: Array, means: Array) -> State:
 
 def open_node(state: State, total: Array, weight_unit: float) -> Node:
     weight = _penalised(state, total[len(state.mean)]) + _penalised(state, 0)
+    slack = 0.0
     for k in range(len(state.mean)):
         state.mean[k] = total[k] / weight
-    return Node(total, state.min_weight / weight_unit, MARGIN / weight)
+        slack += SLACK * total[k] * total[k]
+    return Node(total, state.min_weight / weight_unit, MARGIN / weight, slack)
 
 
 def scan_items(
@@ -205,7 +209,7 @@ def _may_reach(
     if WEIGHTED:
         weight = sums[at(first + n_outputs * stride)] + joins * state.missing[n_outputs]
     left, right = _penalised(state, weight), _penalised(state, node.total[n_outputs] - weight)
-    squares = SLACK * n_outputs
+    squares = node.slack
     for k in range(n_outputs):
         excess = (sums[at(first + k * stride)] + joins * state.missing[k]) - left * state.mean[k]
         squares += excess * excess
