@@ -109,8 +109,21 @@ class Boosting:
     rounds: int = 1
     learning_rate: float = 1.0
     min_leaf_rows: int = 1
+    l2: float = 0.0
     subsample: float = 1.0
     kind: str = "Regressor"  # or "Classifier"
+
+    def gputree(self) -> Contender:
+        parameters = self._common() | self._in_sklearn_words()
+        del parameters["reg_lambda"]
+        return ours(f"GradientBoosting{self.kind}", **parameters)
+
+    def sklearn(self) -> Contender:
+        """It cannot subsample rows, and takes its threads from OpenMP."""
+        parameters = self._in_sklearn_words() | {"max_iter": self.rounds, "early_stopping": False}
+        return Contender(
+            "scikit-learn", f"sklearn.ensemble.HistGradientBoosting{self.kind}", parameters
+        )
 
     def xgboost(self, method: str = "hist", space: Space = HOST) -> Contender:
         # It limits a leaf's Hessian and not its rows. For squared error the two are the same;
@@ -134,16 +147,34 @@ class Boosting:
         }
         return LightGBM("LightGBM", f"lightgbm.LGBM{self.kind}", parameters)
 
+    def _in_sklearn_words(self) -> dict[str, Any]:
+        return {
+            "learning_rate": self.learning_rate,
+            "max_depth": self.depth,
+            "max_leaf_nodes": None,
+            "min_samples_leaf": self.min_leaf_rows,
+            "l2_regularization": self.l2,
+            "max_features": 1.0,
+            "max_bins": BINS,
+            "random_state": 0,
+        }
+
     def _common(self) -> dict[str, Any]:
         return {
             "n_estimators": self.rounds,
             "learning_rate": self.learning_rate,
             "max_depth": self.depth,
-            "reg_lambda": 0.0,
+            "reg_lambda": self.l2,
             "subsample": self.subsample,
             "n_jobs": self.threads,
             "random_state": 0,
         }
+
+
+def matched_boosting(depth: int, threads: int, rounds: int, kind: str = "Regressor") -> Boosting:
+    """With classes XGBoost cannot limit a leaf's rows, so all the libraries get L2 instead."""
+    min_leaf_rows, l2 = (20, 0.0) if kind == "Regressor" else (1, 1.0)
+    return Boosting(depth, threads, rounds, 0.1, min_leaf_rows, l2, kind=kind)
 
 
 def ours(estimator: str, **parameters: Any) -> Contender:
