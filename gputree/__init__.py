@@ -2,18 +2,22 @@
 
 from gputree.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from gputree.estimators.detrended import DetrendedRegressor
+from gputree.estimators.forest import RandomForestClassifier, RandomForestRegressor
 from gputree.estimators.reporting import score_split
-from gputree.estimators.tree import DecisionTreeRegressor
+from gputree.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.explain.graphviz import export_graphviz
 from gputree.explain.report import SplitReport
 from gputree.explain.text import export_text
 from gputree.explain.tree_plot import plot_tree
 
 __all__ = [
+    "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "DetrendedRegressor",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "SplitReport",
     "export_graphviz",
     "export_text",

@@ -186,3 +186,10 @@ def keyed_hash(key: Any, index: Any) -> Any:
 def draw_below(key: Any, index: Any, bound: Any) -> Any:
     """A uniform integer in [0, bound), for bounds up to 2^31."""
     return (keyed_hash(key, index) * bound) >> 32
+
+
+def draw_finely(key: Any, index: Any, bound: Any) -> Any:
+    """Like `draw_below`, from 52 random bits: for bounds that are sums of integer weights."""
+    first = keyed_hash(key, index)
+    bits = (first << 20) | (keyed_hash(first ^ index, key) >> 12)
+    return int64(float64(bits) * 2.0**-52 * float64(bound))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gputree.arrays import Array
-from gputree.ensemble.elementary import exp, log, sigmoid, softplus
+from gputree.elementary import exp, log, sigmoid, softplus
 from gputree.grow.weighted import WeightedRows
 from gputree.kernels.interface import Segments
 from gputree.rules import float64, maximum, where

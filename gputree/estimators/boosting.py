@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gputree.arrays import HOST, Array, Space
+from gputree.elementary import exp, sigmoid
 from gputree.ensemble import losses
 from gputree.ensemble.boosting import baseline_table
-from gputree.ensemble.elementary import exp, sigmoid
 from gputree.estimators.base import Estimator, Regressor, Training
 from gputree.estimators.boosting_fit import History, Problem, Table, fit_rounds, resolve_direction
 from gputree.estimators.classifier import Classifier, likeliest

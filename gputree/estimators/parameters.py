@@ -55,7 +55,7 @@ FRACTION = number("a float in (0, 1]", lambda v: not is_whole(v) and 0 < v <= 1)
 OPEN_FRACTION = number("a float in (0, 1)", lambda v: 0 < v < 1)
 
 FORMS: dict[str, tuple[Form, ...]] = {
-    "criterion": (one_of("squared_error"),),
+    "criterion": (one_of("squared_error", "poisson"),),
     "splitter": (one_of("best"),),
     "max_depth": (NONE, whole(1)),
     "min_samples_split": (whole(2), FRACTION),
@@ -94,6 +94,13 @@ FORMS: dict[str, tuple[Form, ...]] = {
     "n_iter_no_change": (NONE, whole(1)),
     "validation_fraction": (OPEN_FRACTION,),
     "tol": (number("a number in [0, 1)", lambda v: 0 <= v < 1),),
+    "bootstrap": (FLAG,),
+    "oob_score": (FLAG, Form("a function of the true and the predicted y", callable)),
+    "max_samples": (
+        NONE,
+        whole(1),
+        number("a positive float", lambda v: not is_whole(v) and 0 < v < math.inf),
+    ),
     "warm_start": (FLAG,),
     "verbose": (NONE, FLAG, whole(0)),
     "device": (

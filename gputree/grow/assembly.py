@@ -40,7 +40,6 @@ class Assembly:
 
     def finish(self, statistics: Statistics, n_features: int) -> list[Tree]:
         value, impurity, weight = (self._join(name) for name in ("value", "impurity", "weight"))
-        impurity /= value.shape[1]
         is_split = np.zeros(len(value), bool)
         above_last_level = self._join("is_split", bool)
         is_split[: len(above_last_level)] = above_last_level

@@ -5,6 +5,8 @@ from functools import cached_property
 from typing import Any, Protocol
 
 from gputree.arrays import Array, Space
+from gputree.criteria import BITS_PER_NAT, Criterion
+from gputree.grow.poisson import summarise_counts
 from gputree.kernels import Kernels
 from gputree.kernels.interface import Samples, Segments, Summary, Weighting
 
@@ -13,14 +15,16 @@ LIGHTEST_WEIGHT = 2.0**-900
 """Relative to the heaviest. It keeps a step of weight, in a node of light rows, a normal float."""
 
 
-def weigh(space: Space, targets: Array, weights: Array | None) -> tuple[Samples, Array, float]:
-    """Choose how weights become integers.
+def weigh(
+    space: Space, targets: Array, weights: Array | None, **kind: Any
+) -> tuple[Samples, Array, float]:
+    """Choose how weights become integers. `kind` are the optional fields of `Samples`.
 
     Returns the samples, the int32 rows of positive weight, and the factor that restores the
     user's weights.
     """
     xp, n_rows = space.xp, targets.shape[0]
-    equal = Samples(targets, space.empty(0, xp.float64), Weighting.EQUAL)
+    equal = Samples(targets, space.empty(0, xp.float64), Weighting.EQUAL, **kind)
     if weights is None:
         return equal, xp.arange(n_rows, dtype=xp.int32, device=space.device), 1.0
     is_used = weights > 0
@@ -34,12 +38,12 @@ def weigh(space: Space, targets: Array, weights: Array | None) -> tuple[Samples,
     n_used, lightest, heaviest, fraction, total = space.to_host(xp.stack(facts)).tolist()
     rows = space.cast(space.flatnonzero(is_used, int(n_used)), xp.int32)
     if heaviest > 1 and fraction == 0 and total < MAX_WHOLE_WEIGHT:
-        return Samples(targets, weights, Weighting.WHOLE), rows, 1.0
+        return Samples(targets, weights, Weighting.WHOLE, **kind), rows, 1.0
     if lightest == heaviest:
         return equal, rows, heaviest
     scale = math.ldexp(1.0, math.frexp(heaviest)[1] - 1)
     scaled = xp.maximum(weights / scale, LIGHTEST_WEIGHT)
-    return Samples(targets, scaled, Weighting.FRACTIONAL), rows, scale
+    return Samples(targets, scaled, Weighting.FRACTIONAL, **kind), rows, scale
 
 
 class Statistics(Protocol):
@@ -64,20 +68,49 @@ class Statistics(Protocol):
         """Falls in the whole tree's impurity, in squared root units; negative to refuse a cut."""
 
 
+def summarise(
+    kernels: Kernels, samples: Samples, rows: Array, nodes: Segments, stats: Array
+) -> Summary:
+    """`Kernels.summarise`, for any kind of samples."""
+    if samples.n_classes:
+        return kernels.count_classes(samples, rows, nodes, stats)
+    if samples.criterion is Criterion.POISSON:
+        return summarise_counts(kernels, samples, rows, nodes, stats)
+    return kernels.summarise(samples, rows, nodes, stats)
+
+
+def restore_gain(
+    space: Space, samples: Samples, summary: Summary, gain: Array, share: Array, root_unit: float
+) -> Array:
+    """Gains in integer steps as falls in impurity times weight, over `root_unit` squared.
+
+    `share` is what a step of each node's weight counts for.
+    """
+    total_weight, unit = summary.totals[:, -1], summary.target_unit
+    if samples.criterion is Criterion.SQUARES:
+        share = share if samples.n_sums == samples.n_values else 2.0 * share
+        return space.rules.relative_gain(gain, total_weight, share, unit, root_unit)
+    step = unit / root_unit / root_unit / space.rules.target_steps(total_weight)
+    return gain * share * step * (BITS_PER_NAT if samples.n_classes else 1.0)
+
+
 class CentredTargets:
-    """Statistics for squared error, made anew in each node so that each gets all 64 bits."""
+    """The statistics of trees and forests, made anew in each node so that each gets all 64 bits."""
 
     def __init__(self, kernels: Kernels, samples: Samples, n_rows: int, weight_scale: float):
         self.kernels, self.samples, self.weight_scale = kernels, samples, weight_scale
         self.stats = kernels.space.empty((n_rows, samples.n_channels), kernels.space.xp.int64)
-        self.scoring: dict[str, Any] = {}
+        self.scoring: dict[str, Any] = {"criterion": samples.criterion}
         self.least_weight = 0.0
         self._root: Summary | None = None
 
     def summarise(self, rows: Array, nodes: Segments) -> Summary:
-        summary = self.kernels.summarise(self.samples, rows, nodes, self.stats)
+        summary = summarise(self.kernels, self.samples, rows, nodes, self.stats)
         self._root = self._root or summary
-        return summary
+        n_outputs = self.samples.targets.shape[1]
+        if n_outputs == 1:
+            return summary
+        return summary._replace(impurity=summary.impurity / n_outputs)
 
     def count_rows(self, nodes: Segments, summary: Summary) -> Array:
         return nodes.count
@@ -89,13 +122,14 @@ class CentredTargets:
         assert root is not None
         weight = space.cast(root.totals[0, -1], space.xp.float64) * root.weight_unit[0]
         unit, weight = space.to_host(space.xp.stack([root.target_unit[0], weight])).tolist()
+        if self.samples.criterion is Criterion.POISSON:  # its gains are not squares
+            unit = math.sqrt(unit)
         return unit or 1.0, weight
 
     def relative_gain(self, summary: Summary, gain: Array) -> Array:
         unit, weight = self.root
-        share = summary.weight_unit / (weight * summary.value.shape[1])
-        rules = self.kernels.space.rules
-        return rules.relative_gain(gain, summary.totals[:, -1], share, summary.target_unit, unit)
+        share = summary.weight_unit / (weight * self.samples.targets.shape[1])
+        return restore_gain(self.kernels.space, self.samples, summary, gain, share, unit)
 
 
 def whole_weights(kernels: Kernels, samples: Samples, rows: Array) -> tuple[Array | None, float]:
@@ -104,5 +138,5 @@ def whole_weights(kernels: Kernels, samples: Samples, rows: Array) -> tuple[Arra
         return None, 1.0
     space, xp = kernels.space, kernels.space.xp
     stats = space.empty((rows.shape[0], samples.n_channels), xp.int64)
-    root = kernels.summarise(samples, rows, Segments.of_sizes(space, [rows.shape[0]]), stats)
+    root = summarise(kernels, samples, rows, Segments.of_sizes(space, [rows.shape[0]]), stats)
     return xp.asarray(stats[:, -1], copy=True), float(space.to_host(root.weight_unit)[0])

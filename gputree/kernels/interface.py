@@ -12,7 +12,7 @@
 feature's values do, above the position of the row. Within a node's range items rise, and missing
 values come last.
 
-**Statistics** are int64, positions by channels: one channel per output, then the weight, unless
+**Statistics** are int64, positions by channels: one per output or class, then the weight, unless
 all rows weigh the same. Where an item stands for any number of rows (a bin, or a row's draws in a
 resample), the last channel counts them; it may be the weight channel itself.
 """
@@ -26,6 +26,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from gputree.arrays import Array, Space
+from gputree.criteria import Criterion
 
 T = TypeVar("T")
 
@@ -119,13 +120,25 @@ class Weighting(Enum):
 class Samples:
     """What is to be learned, by row."""
 
-    targets: Array  # (rows, outputs) float64
+    targets: Array  # (rows, outputs) float64; for classes, int32 columns of `Summary.value`
     weights: Array  # (rows,) float64; (0,) if they are equal
     weighting: Weighting
+    criterion: Criterion = Criterion.SQUARES
+    n_classes: tuple[int, ...] = ()  # of each output; none for regression
+
+    @property
+    def n_values(self) -> int:
+        return sum(self.n_classes) or self.targets.shape[1]
+
+    @property
+    def n_sums(self) -> int:
+        """The channels that gains come from. Of two classes, each has half the Gini gain."""
+        is_binary = self.n_classes == (2,) and self.criterion is Criterion.SQUARES
+        return 1 if is_binary else self.n_values
 
     @property
     def n_channels(self) -> int:
-        return self.targets.shape[1] + (self.weighting is not Weighting.EQUAL)
+        return self.n_sums + (self.weighting is not Weighting.EQUAL)
 
 
 class Summary(NamedTuple):
@@ -156,6 +169,7 @@ class Search(NamedTuple):
     least_gain: Array | None = None  # (nodes,) a hint: cuts that gain no more will be refused
     min_level_rows: int = 1  # a nominal level with fewer rows in a node counts as missing there
     direction: Array | None = None  # (features,) int8: 1 if the right mean may not be lower, or -1
+    criterion: Criterion = Criterion.SQUARES  # the others take neither `l2` nor `direction`
 
 
 class Cuts(NamedTuple):
@@ -230,12 +244,30 @@ class Kernels(Protocol):
 
     name: str
     space: Space
+    n_threads: int
 
     def sort_columns(self, X: Array, rows: Array) -> Array:
         """Items (features, positions) for the int32 `rows` of the float32 or float64 `X`."""
 
     def summarise(self, samples: Samples, rows: Array, nodes: Segments, stats: Array) -> Summary:
         """Describe `nodes`, and write their rows' statistics into `stats`."""
+
+    def count_classes(
+        self, samples: Samples, rows: Array, nodes: Segments, stats: Array
+    ) -> Summary:
+        """`summarise` for class labels, as one-hot targets that are not centred."""
+
+    def count_draws(self, keys: Array, n_draws: int, n_rows: int, running: Array | None) -> Array:
+        """How often each key's bootstrap draws each row, (keys * n_rows,) float64.
+
+        `running` are the int64 running sums of the rows' weights, unless those are equal.
+        """
+
+    def select_items(self, items: Array, position: Array, roots: Segments) -> Array:
+        """Items for `roots` that each hold some of the rows, from the `items` of all rows.
+
+        `position` is (roots * rows,) int32, and -1 where a root lacks a row.
+        """
 
     def draw_features(self, items: Array, nodes: Segments, keys: Array, n_drawn: int) -> Array:
         """The first `n_drawn` features of each node's shuffle, (nodes, n_drawn) int32.

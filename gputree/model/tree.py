@@ -9,7 +9,7 @@ lists the levels that go the other way from missing values; every other level go
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -29,7 +29,7 @@ class Nodes(NamedTuple):
     """One entry per node."""
 
     is_split: np.ndarray  # bool
-    value: np.ndarray  # (nodes, outputs) float64
+    value: np.ndarray  # (nodes, outputs) float64, or the shares of each output's classes in turn
     impurity: np.ndarray  # float64
     n_rows: np.ndarray  # int32
     weight: np.ndarray  # float64
@@ -61,13 +61,14 @@ class Tree:
     gain_unit: float  # kept apart from the gains, because its square may overflow or vanish
     listed: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     """``split << LEVEL_BITS | level`` for each listed level, rising."""
+    classes_per_output: tuple[int, ...] = ()  # none for regression
 
     def __post_init__(self) -> None:
         for array in (*self.nodes, *self.splits, self.listed):
             _frozen(array)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tree, (self.nodes, self.splits, self.n_features, self.gain_unit, self.listed)
+        return Tree, tuple(getattr(self, each.name) for each in fields(self))
 
     def __repr__(self) -> str:
         return f"<Tree of {self.n_leaves} leaves and depth {self.max_depth}>"
@@ -82,11 +83,11 @@ class Tree:
 
     @property
     def n_outputs(self) -> int:
-        return self.nodes.value.shape[1]
+        return len(self.classes_per_output) or self.nodes.value.shape[1]
 
     @property
     def n_classes(self) -> np.ndarray:
-        return np.ones(self.n_outputs, np.intp)
+        return np.array(self.classes_per_output or [1] * self.n_outputs, np.intp)
 
     @property
     def max_n_classes(self) -> int:
@@ -96,9 +97,15 @@ class Tree:
     def max_depth(self) -> int:
         return len(self.level_starts) - 2
 
-    @property
+    @cached_property
     def value(self) -> np.ndarray:
-        return self.nodes.value[:, :, None]
+        """(nodes, outputs, classes), where outputs of fewer classes are padded with 0."""
+        is_class = np.arange(self.max_n_classes) < self.n_classes[:, None]
+        if is_class.all():
+            return _frozen(self.nodes.value.reshape(-1, *is_class.shape))
+        value = np.zeros((self.node_count, *is_class.shape))
+        value[:, is_class] = self.nodes.value
+        return _frozen(value)
 
     @property
     def impurity(self) -> np.ndarray:

@@ -2,8 +2,10 @@
 
 from gputree.arrays import HOST, Space
 from gputree.kernels.cpu import (
+    bagging,
     bin_partition,
     bin_scan,
+    classes,
     descent,
     elementwise,
     encoding,
@@ -27,6 +29,9 @@ class CpuKernels(Threaded):
 
     sort_columns = sorting.sort_columns
     summarise = statistics.summarise
+    count_classes = classes.count_classes
+    count_draws = bagging.count_draws
+    select_items = bagging.select_items
     draw_features = sampling.draw_features
     best_cuts = scan.best_cuts
     route = partition.route

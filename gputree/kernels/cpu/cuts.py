@@ -8,6 +8,10 @@ That skips no winner and no tie. With ``S`` the node's sum, rounding moves ``x =
 inside `rules.gain`, by less than ``e = 2^-48 |S|`` and a relative error. And
 ``(x + e)^2 <= (1 + 2^-20) x^2 + (1 + 2^20) e^2``, which `MARGIN` and ``slack = SLACK * S^2`` cover
 twice over, leaving room for every relative error.
+
+For `criteria.log_gain`, let ``x = |s - l m| + ERROR``, which covers the rounding of sums under
+2^62. If the child whose mean is below ``m`` falls short of it by the share ``d``, the series of the
+logarithm gives ``gain <= x^2 / (2 m) (l + r) / (l r) (1 + d)``: chi-square, and a remainder.
 """
 
 from typing import Any, NamedTuple
@@ -15,6 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.arrays import Array
+from gputree.criteria import Criterion, keeps_counts, log_gain
 from gputree.kernels.cpu.intrinsics import at, local_array, select
 from gputree.kernels.cpu.lanes import LANES
 from gputree.kernels.interface import MISSING_ITEM, POSITION_BITS, POSITION_MASK, Search
@@ -23,6 +28,7 @@ from gputree.rules import NO_CUT, allowed, beats, gain, keeps_direction
 BLOCK = 64
 MAX_FIXED_CHANNELS = 12
 """Up to here each number of channels is compiled for, and its sums live in registers."""
+ERROR = 2.0**14
 SLACK = 2.0**-75
 MARGIN = 1 - 2.0**-19
 
@@ -34,6 +40,8 @@ BLOCK_CELLS = 0
 WEIGHTED = False
 COUNTED = False
 MONOTONIC = False
+LOGARITHMIC = False
+POISSON = False
 
 
 def scan_constants(n_outputs: int, n_channels: int, search: Search) -> dict[str, Any]:
@@ -46,6 +54,8 @@ def scan_constants(n_outputs: int, n_channels: int, search: Search) -> dict[str,
         "WEIGHTED": n_channels > n_outputs,
         "COUNTED": search.counted,
         "MONOTONIC": search.direction is not None,
+        "LOGARITHMIC": search.criterion is not Criterion.SQUARES,
+        "POISSON": search.criterion is Criterion.POISSON,
     }
 
 
@@ -152,9 +162,14 @@ def _score(
     score = 0.0
     for k in range(n_outputs):
         sum_left = left[k] + missing_left * missing[k]
-        score += gain(weights[0], weights[1], sum_left, total[k] - sum_left)
+        sums = sum_left, total[k] - sum_left
+        if not LOGARITHMIC:
+            score += gain(*weights, *sums)
+        elif total[k] > 0:
+            score += log_gain(weight_left, weight_right, *sums)
+        if POISSON:
+            is_allowed &= keeps_counts(*sums)
         if MONOTONIC:
-            sums = sum_left, total[k] - sum_left
             is_allowed &= keeps_direction(state.direction[feature], *weights, *sums)
     return select(is_allowed, score, NO_CUT)
 
@@ -209,10 +224,17 @@ def _may_reach(
     if WEIGHTED:
         weight = sums[at(first + n_outputs * stride)] + joins * state.missing[n_outputs]
     left, right = _penalised(state, weight), _penalised(state, node.total[n_outputs] - weight)
-    squares = node.slack
+    squares = 0.0 if LOGARITHMIC else node.slack
     for k in range(n_outputs):
         excess = (sums[at(first + k * stride)] + joins * state.missing[k]) - left * state.mean[k]
-        squares += excess * excess
+        if LOGARITHMIC:
+            per_mean = select(state.mean[k] > 0, 1.0 / state.mean[k], 0.0)
+            size = abs(excess) + ERROR
+            shortfall = size * per_mean * select(excess < 0, 1.0 / left, 1.0 / right)
+            shortfall = select(size < 2 * ERROR, 1.0, shortfall)  # the sign is not certain
+            squares += size * size * per_mean * (0.5 + 0.5 * min(shortfall, 1.0))
+        else:
+            squares += excess * excess
     return squares >= best * node.per_weight * left * right
 
 

@@ -42,7 +42,7 @@ def prepare_scan(
     kernels: Threaded, function: Any, n_channels: int, summary: Summary, search: Search, parts: int
 ) -> tuple[Any, tuple[Any, ...], Cuts]:
     """A scanning kernel, the arguments that all of them take, and room for each part's cuts."""
-    n_nodes, n_outputs = summary.value.shape
+    n_nodes, n_outputs = len(summary.value), summary.n_sums
     scratch = kernels.scratch(3 * n_channels)
     inputs = (
         summary.totals,

@@ -4,6 +4,9 @@ A node's targets are gathered once, into the slots that their statistics will fi
 later passes read in sequence.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from gputree.arrays import Array
@@ -38,23 +41,36 @@ rounding = fixed_by_count
 def summarise(
     kernels: Threaded, samples: Samples, rows: Array, nodes: Segments, stats: Array
 ) -> Summary:
+    rounding = fixed_by_weight if samples.weighting is Weighting.FRACTIONAL else fixed_by_count
+    return launch_summary(kernels, _summarise, samples, rows, nodes, stats, rounding=rounding)
+
+
+def launch_summary(
+    kernels: Threaded,
+    function: Callable[..., None],
+    samples: Samples,
+    rows: Array,
+    nodes: Segments,
+    stats: Array,
+    **constants: Any,
+) -> Summary:
+    """Run a `function` that takes the arguments of `_summarise`."""
     n_nodes, n_outputs = nodes.n_nodes, samples.targets.shape[1]
     summary = Summary(
-        np.empty((n_nodes, n_outputs + 1), np.int64),
-        np.empty((n_nodes, n_outputs)),
+        np.empty((n_nodes, samples.n_sums + 1), np.int64),
+        np.empty((n_nodes, samples.n_values)),
         *(np.empty(n_nodes) for _ in range(3)),
     )
-    is_fractional = samples.weighting is Weighting.FRACTIONAL
     kernel = task_kernel(
-        _summarise,
+        function,
         N_OUTPUTS=int(n_outputs == 1),
         WEIGHTED=samples.weighting is not Weighting.EQUAL,
-        FRACTIONAL=is_fractional,
-        rounding=fixed_by_weight if is_fractional else fixed_by_count,
+        FRACTIONAL=samples.weighting is Weighting.FRACTIONAL,
+        **constants,
     )
-    inputs = nodes.start, nodes.count, rows, samples.targets.reshape(-1), samples.weights
-    bounds, _ = kernels.tiles(nodes, 2 * n_outputs)
-    kernels.launch(kernel, bounds, *inputs, stats.ravel(), *summary)
+    inputs = nodes.start, nodes.count, rows, samples.targets.reshape(-1), n_outputs, samples.weights
+    bounds, _ = kernels.tiles(nodes, 2 * samples.n_sums)
+    kernels.launch(kernel, bounds, *inputs, stats.ravel(), tuple(summary))
     return summary
 
 
@@ -64,21 +80,17 @@ def _summarise(
     counts: Array,
     rows: Array,
     targets: Array,
+    n_outputs: int,
     weights: Array,
     stats: Array,
-    totals: Array,
-    values: Array,
-    impurities: Array,
-    target_units: Array,
-    weight_units: Array,
+    summary: tuple[Array, ...],
 ) -> None:
-    n_outputs = N_OUTPUTS or values.shape[1]
+    totals, values, impurities, target_units, weight_units = summary
+    n_outputs = N_OUTPUTS or n_outputs
     width = n_outputs + WEIGHTED
     for node in range(at(task[0]), at(task[1])):
         start, stop = starts[node], starts[node] + counts[node]
-        total_weight, step = stop - start, 1.0
-        if WEIGHTED:
-            total_weight, step = _weigh(start, stop, rows, weights, stats, width)
+        total_weight, step = weigh_node(start, stop, rows, weights, stats, width)
         steps = target_steps(total_weight)
 
         widest = 0.0
@@ -96,10 +108,13 @@ def _summarise(
                 total, squares = 0, 0
                 for p in range(start, stop):
                     value = normalised(bits_float(stats[at(p * width + k)]), centre, unit)
-                    total += rounding(value, steps, _weight(stats, p, width))
+                    total += rounding(value, steps, weight_at(stats, p, width))
                 mean = fixed_mean(total, total_weight, steps)
                 for p in range(start, stop):
-                    target, weight = bits_float(stats[at(p * width + k)]), _weight(stats, p, width)
+                    target, weight = (
+                        bits_float(stats[at(p * width + k)]),
+                        weight_at(stats, p, width),
+                    )
                     value = normalised(target, centre, unit)
                     squares += rounding(quarter_square(value, mean), steps, weight)
                     if N_OUTPUTS != 1:  # values keep their own scale, but gains must add up
@@ -126,19 +141,24 @@ def _gather(
     return low, high
 
 
-def _weigh(
+def weigh_node(
     start: int, stop: int, rows: Array, weights: Array, stats: Array, width: int
 ) -> tuple[int, float]:
     """Fill the weight channel, which is the last. Returns its sum, and the weight of one step."""
-    channel = stats[width - 1 :]
-    _, heaviest = _gather(start, stop, rows, weights, 1, channel, width, 0)
-    unit = 1.0
-    if FRACTIONAL:
-        rough_total = 0
+    if not WEIGHTED:
+        return stop - start, 1.0
+    channel, total = stats[width - 1 :], 0
+    if not FRACTIONAL:
         for p in range(start, stop):
-            rough_total += rough_weight(bits_float(channel[at(p * width)]), heaviest)
-        unit = weight_unit(rough_total, heaviest)
-    total = 0
+            prefetch(weights, rows[at(min(p + LOOKAHEAD, len(rows) - 1))])
+            channel[at(p * width)] = weight = int(weights[at(rows[at(p)])])
+            total += weight
+        return total, 1.0
+    _, heaviest = _gather(start, stop, rows, weights, 1, channel, width, 0)
+    rough_total = 0
+    for p in range(start, stop):
+        rough_total += rough_weight(bits_float(channel[at(p * width)]), heaviest)
+    unit = weight_unit(rough_total, heaviest)
     for p in range(start, stop):
         weight = fixed_weight(bits_float(channel[at(p * width)]), unit)
         channel[at(p * width)] = weight
@@ -146,5 +166,5 @@ def _weigh(
     return total, unit
 
 
-def _weight(stats: Array, position: int, width: int) -> int:
+def weight_at(stats: Array, position: int, width: int) -> int:
     return stats[at(position * width + width - 1)] if WEIGHTED else 1

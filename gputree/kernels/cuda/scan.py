@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from gputree.arrays import Array, Space
+from gputree.criteria import Criterion
 from gputree.kernels.cuda.compiler import compiled, count_groups, launch, padded
 from gputree.kernels.cuda.partition import scratch_batches
 from gputree.kernels.cuda.warps import (
@@ -40,6 +41,7 @@ from gputree.kernels.interface import (
     Segments,
     Summary,
 )
+from gputree.kernels.portable import scan as portable
 from gputree.rules import NO_CUT, allowed, beats, gain, keeps_direction
 
 # Replaced in each compiled copy.
@@ -56,12 +58,14 @@ GAIN, ORDER = 0, 1
 def best_cuts(
     kernels: Kernels, items: Array, stats: Array, nodes: Segments, summary: Summary, search: Search
 ) -> Cuts:
+    if search.criterion is not Criterion.SQUARES:  # a compiler would fuse the terms of `log`
+        return portable.best_cuts(kernels, items, stats, nodes, summary, search)
     space, n_rows, width = kernels.space, nodes.n_rows, padded(nodes.n_rows)
     n_channels = stats.shape[1]
     gather = compiled(_gather, N_CHANNELS=n_channels, MAY_MISS=search.may_miss)
     score = compiled(
         _score,
-        N_OUTPUTS=summary.value.shape[1],
+        N_OUTPUTS=summary.n_sums,
         N_CHANNELS=n_channels,
         COUNTED=search.counted,
         MAY_MISS=search.may_miss,

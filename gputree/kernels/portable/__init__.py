@@ -2,8 +2,10 @@
 
 from gputree.arrays import Space
 from gputree.kernels.portable import (
+    bagging,
     bin_partition,
     bin_scan,
+    classes,
     descent,
     elementwise,
     encoding,
@@ -22,12 +24,16 @@ from gputree.kernels.portable import (
 
 class PortableKernels:
     name = "portable"
+    n_threads = 1
 
     def __init__(self, space: Space) -> None:
         self.space = space
 
     sort_columns = sorting.sort_columns
     summarise = statistics.summarise
+    count_classes = classes.count_classes
+    count_draws = bagging.count_draws
+    select_items = bagging.select_items
     draw_features = sampling.draw_features
     best_cuts = scan.best_cuts
     route = partition.route

@@ -14,6 +14,7 @@ The sums are integers, so the subtraction is exact even after they wrap around.
 from collections.abc import Iterator
 
 from gputree.arrays import Array, Space
+from gputree.criteria import Criterion, keeps_counts, log_gain
 from gputree.kernels.interface import (
     MISSING_ITEM,
     POSITION_BITS,
@@ -33,7 +34,8 @@ def best_cuts(
     space = kernels.space
     scorer = Scorer(stats, nodes, summary, search)
     best = None
-    for slots in column_batches(space, search.features.shape[1], nodes.n_rows):
+    cells = nodes.n_rows * max(1, stats.shape[1] // 2)
+    for slots in column_batches(space, search.features.shape[1], cells):
         features = space.xp.matrix_transpose(search.features[:, slots])
         cuts = first_best(space, scorer.best_per_feature(items, features))
         best = cuts if best is None else better(space, best, cuts)
@@ -66,7 +68,7 @@ class Scorer:
     def __init__(self, stats: Array, nodes: Segments, summary: Summary, search: Search) -> None:
         space, xp = nodes.space, nodes.space.xp
         self.nodes, self.search = nodes, search
-        self.n_outputs = summary.value.shape[1]
+        self.n_outputs = summary.n_sums
         self.channels = [xp.asarray(stats[:, c], copy=True) for c in range(stats.shape[1])]
         self.totals = [nodes.spread(summary.totals[:, c]) for c in range(summary.totals.shape[1])]
         self.count = self.totals[-1] if search.counted else nodes.spread(nodes.count)
@@ -131,9 +133,14 @@ class Scorer:
         )
         if self.search.l2:
             weights = [space.cast(weight, xp.float64) + self.search.l2 for weight in weights]
-        gain = rules.gain(*weights, left[0], self.totals[0] - left[0])
-        for k in range(1, self.n_outputs):
-            gain = gain + rules.gain(*weights, left[k], self.totals[k] - left[k])
+        criterion = self.search.criterion
+        gain_of = rules.gain if criterion is Criterion.SQUARES else space.bind(log_gain)
+        gain = None
+        for k in range(self.n_outputs):
+            sums = left[k], self.totals[k] - left[k]
+            gain = gain_of(*weights, *sums) if gain is None else gain + gain_of(*weights, *sums)
+            if criterion is Criterion.POISSON:
+                is_cut = is_cut & keeps_counts(*sums)
         if direction is not None:
             is_cut &= rules.keeps_direction(direction, *weights, left[0], self.totals[0] - left[0])
         return xp.where(is_cut, gain, NO_CUT)

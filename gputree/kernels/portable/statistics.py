@@ -10,12 +10,7 @@ def summarise(
     space, xp, rules = kernels.space, kernels.space.xp, kernels.space.rules
     n_outputs = samples.targets.shape[1]
     rows = space.take(rows, nodes.position)
-    weight, weight_unit = _integer_weights(samples, rows, nodes)
-    if samples.weighting is Weighting.EQUAL:
-        total_weight = nodes.count
-    else:
-        total_weight = nodes.sum(weight)
-        space.put(stats, (nodes.position, n_outputs), weight)
+    weight, total_weight, weight_unit = integer_weights(samples, rows, nodes, stats)
     steps = rules.target_steps(total_weight)
     is_fractional = samples.weighting is Weighting.FRACTIONAL
     rounding = rules.fixed_by_weight if is_fractional else rules.fixed_by_count
@@ -54,16 +49,21 @@ def _largest(values: Array, nodes: Segments) -> Array:
     return nodes.space.from_ordered_bits(nodes.max(nodes.space.ordered_bits(values)))
 
 
-def _integer_weights(samples: Samples, rows: Array, nodes: Segments) -> tuple[Array, Array]:
-    """Each row's weight in steps, and each node's step."""
+def integer_weights(
+    samples: Samples, rows: Array, nodes: Segments, stats: Array
+) -> tuple[Array, Array, Array]:
+    """Fill the weight channel. Returns the weights of packed `rows` and of nodes, and the steps."""
     space, xp, rules = nodes.space, nodes.space.xp, nodes.space.rules
     unit = space.full(nodes.n_nodes, 1.0, xp.float64)
     if samples.weighting is Weighting.EQUAL:
-        return 1, unit
+        return 1, nodes.count, unit
     weights = space.take(samples.weights, rows)
     if samples.weighting is Weighting.WHOLE:
-        return space.cast(weights, xp.int64), unit
-    heaviest = _largest(weights, nodes)
-    rough_total = nodes.sum(rules.rough_weight(weights, nodes.spread(heaviest)))
-    unit = rules.weight_unit(rough_total, heaviest)
-    return rules.fixed_weight(weights, nodes.spread(unit)), unit
+        fixed = space.cast(weights, xp.int64)
+    else:
+        heaviest = _largest(weights, nodes)
+        rough_total = nodes.sum(rules.rough_weight(weights, nodes.spread(heaviest)))
+        unit = rules.weight_unit(rough_total, heaviest)
+        fixed = rules.fixed_weight(weights, nodes.spread(unit))
+    space.put(stats, (nodes.position, stats.shape[1] - 1), fixed)
+    return fixed, nodes.sum(fixed), unit

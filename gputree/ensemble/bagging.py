@@ -1,0 +1,93 @@
+"""Grow a forest in batches of trees that share a frontier.
+
+A tree depends on its own seed alone. So the size of the batches, and which thread grows which,
+change only the time and memory that a fit takes.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+from gputree.arrays import HOST, Array
+from gputree.columns.shared import share_columns
+from gputree.ensemble.bootstrap import Bootstrap, fill_bags
+from gputree.grow.exact import Task
+from gputree.grow.statistics import CentredTargets
+from gputree.kernels import Kernels, make_kernels
+from gputree.kernels.interface import Segments
+from gputree.model.prediction import ForestPredictor
+from gputree.model.tree import Tree
+
+CPU_BATCH_BYTES = 1 << 26
+"""A larger batch spreads the Python of a level over more trees, but leaves the cache."""
+CPU_FOREST_BYTES = 1 << 31
+"""For all batches in progress. Where one tree needs more, all threads work on that one."""
+DEVICE_BATCH_BYTES = 1 << 31
+MAX_WORKERS = 8
+"""Batches in progress at once. More would queue for the GIL, so further threads help these."""
+BYTES_PER_ROW = 64
+"""Beyond columns and channels: positions, weights, targets and a level's nodes."""
+
+
+def grow_forest(
+    kernels: Kernels,
+    task: Task,
+    bootstrap: Bootstrap | None,
+    seeds: Sequence[int],
+    balances: bool,
+    advance: Callable[[int], object],
+) -> list[Tree]:
+    """A tree for each seed. `advance` is told how many have just been finished."""
+    space, n_rows = kernels.space, task.X.shape[0]
+    shared = share_columns(kernels, task.X, task.n_drawn)
+    unit, weight = _root(kernels, task)
+    root = unit, weight if bootstrap is None else float(bootstrap.n_draws)
+    weight_scale = task.weight_scale if bootstrap is None else 1.0
+    tree_bytes = n_rows * (BYTES_PER_ROW + shared.bytes_per_row + 8 * task.samples.n_channels)
+    n_workers = min(kernels.n_threads, len(seeds), MAX_WORKERS, CPU_FOREST_BYTES // tree_bytes) or 1
+    size = (CPU_BATCH_BYTES if space is HOST else DEVICE_BATCH_BYTES) // tree_bytes
+    size = max(1, size) if task.limits.max_leaf_nodes is None else 1
+    n_batches = min(len(seeds), -(-len(seeds) // (size * n_workers)) * n_workers)
+    bounds = list(pairwise(len(seeds) * i // n_batches for i in range(n_batches + 1)))
+
+    def grow_batch(number: int) -> list[Tree]:
+        batch = seeds[slice(*bounds[number])]
+        own = make_kernels(space, kernels.name, kernels.n_threads // n_workers)
+        with space.activate():
+            samples, rows, roots = fill_bags(own, task, bootstrap, batch, balances)
+            statistics = CentredTargets(own, samples, roots.n_rows, weight_scale)
+            statistics.root = root
+            trees = task.grow(shared.for_roots(own, rows, roots), statistics, rows, roots, batch)
+        advance(len(trees))
+        return trees
+
+    workers = make_kernels(space, kernels.name, n_workers)
+    batches = workers.map(grow_batch, range(n_batches), tree_bytes * len(seeds) // n_batches)
+    return [tree for batch in batches for tree in batch]
+
+
+def _root(kernels: Kernels, task: Task) -> tuple[float, float]:
+    """`Statistics.root` for all the rows."""
+    n_rows = task.rows.shape[0]
+    statistics = CentredTargets(kernels, task.samples, n_rows, task.weight_scale)
+    statistics.summarise(task.rows, Segments.of_sizes(kernels.space, [n_rows]))
+    return statistics.root
+
+
+def out_of_bag(
+    kernels: Kernels,
+    X: Array,
+    bootstraps: Sequence[Bootstrap],
+    seeds: Sequence[int],
+    forest: ForestPredictor,
+) -> Array:
+    """(rows, values) Each row's mean over the trees that did not draw it; NaN if all did."""
+    space, xp = kernels.space, kernels.space.xp
+    sums = space.full((X.shape[0], forest.trees[0].nodes.value.shape[1]), 0.0, xp.float64)
+    n_trees = space.full(X.shape[0], 0.0, xp.float64)
+    for number, (bootstrap, seed) in enumerate(zip(bootstraps, seeds, strict=True)):
+        is_out = bootstrap.counts(kernels, [seed]) == 0
+        n_trees += space.cast(is_out, xp.float64)
+        if n_out := int(space.to_host(xp.count_nonzero(is_out))):
+            rows = space.cast(space.flatnonzero(is_out, n_out), xp.int32)
+            forest.add(kernels, X, sums, range(number, number + 1), rows)
+    return sums / n_trees[:, None]
