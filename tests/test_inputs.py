@@ -41,6 +41,8 @@ HOLDERS = {
     "pandas, nullable": lambda: pd.DataFrame(COLUMNS).convert_dtypes(),
     "pandas, arrow": lambda: pd.DataFrame(COLUMNS).convert_dtypes(dtype_backend="pyarrow"),
     "pandas, objects with NA": lambda: pd.DataFrame(COLUMNS).convert_dtypes().astype(object),
+    "pandas, sparse": lambda: pd.DataFrame(X).astype(pd.SparseDtype(float, 0)),
+    "objects with NA": lambda: pd.DataFrame(COLUMNS).convert_dtypes().to_numpy(),
     "polars": lambda: pl.DataFrame(COLUMNS),
     "arrow": lambda: pa.table(COLUMNS),
 }

@@ -117,7 +117,7 @@ def test_pruning_path(backend, n_outputs, weighting):
 def test_defaults_are_scikit_learns():
     ours = DecisionTreeRegressor().get_params()
     theirs = sklearn.tree.DecisionTreeRegressor().get_params()
-    shared = ours.keys() - {"device", "kernels", "n_jobs"}
+    shared = ours.keys() - {"categorical_features", "device", "kernels", "max_bins", "n_jobs"}
     assert {name: ours[name] for name in shared} == {name: theirs[name] for name in shared}
 
 

@@ -15,12 +15,14 @@ from gputree.estimators.parameters import FORMS, Form, check_parameter
 from gputree.estimators.placement import (
     choose_kernels,
     locate,
+    locate_targets,
     move,
     on_host,
     space_to_fit,
     space_to_predict,
 )
 from gputree.estimators.ranges import is_outside, training_range
+from gputree.inputs.encoding import drop_weightless_levels
 from gputree.inputs.features import Schema, read_features, read_training_features
 from gputree.inputs.targets import read_weights
 from gputree.kernels import Kernels
@@ -58,10 +60,10 @@ class Estimator(BaseEstimator):
     def out_of_range(self, X: Any) -> Array:
         """Rows by features: True where a value lies outside that feature's range in training.
 
-        Trees are flat out there. NaN is never out of range.
+        Trees are flat out there. A level that is new is out of range; a missing value never is.
         """
         self._check_fitted()
-        return self._answer(partial(is_outside, self.feature_range_), X)
+        return self._answer(partial(is_outside, self.feature_range_), X, unseen=np.inf)
 
     def _checked_parameters(self) -> dict[str, Any]:
         parameters: dict[str, Any] = self.get_params(deep=False)
@@ -81,30 +83,34 @@ class Estimator(BaseEstimator):
         It is a callback so that no live frame holds device arrays when memory runs out.
         """
         parameters = self._checked_parameters()
-        (home, X), *others = map(locate, (X, y, sample_weight))
-        X, schema = read_training_features(
-            X, home, parameters.get("categorical_features", "from_dtype")
-        )
+        (home, X), others = locate(X), [locate_targets(y), locate_targets(sample_weight)]
+        wanted = parameters.get("categorical_features", "from_dtype")
+        known = vars(self).get("schema_") if parameters.get("warm_start") else None
+        X, schema = read_training_features(X, home, wanted, known)
         space = space_to_fit(self.device, [home, *(place for place, _ in others)], X.shape)
         kernels = choose_kernels(space, self.kernels, self.n_jobs, X.size)
 
         def run() -> dict[str, Any]:
             y, weights = (value if at is HOST else move(value, at, space) for at, value in others)
             weights = read_weights(space, weights, X.shape[0])
-            training = Training(kernels, parameters, schema, move(X, home, space), y, weights)
-            fitted = train(training)
-            bounds = training_range(kernels, training.X, weights)
-            return {**fitted, "feature_range_": bounds}
+            matrix, used = move(X, home, space), schema
+            if weights is not None and schema.nominal and schema is not known:
+                used = drop_weightless_levels(space, matrix, schema, weights)
+            fitted = train(Training(kernels, parameters, used, matrix, y, weights))
+            bounds = training_range(kernels, matrix, weights)
+            return {**fitted, "schema": used, "feature_range_": bounds}
 
         try:
-            self._set_fitted(schema, kernels, **space.call(run))
+            self._set_fitted(kernels=kernels, **space.call(run))
         finally:
             X = None  # it may be a converted copy on a card, which a traceback would keep there
         return self
 
-    def _answer(self, compute: Callable[[Kernels, Array], Array], X: Any) -> Array:
+    def _answer(
+        self, compute: Callable[[Kernels, Array], Array], X: Any, unseen: float = np.nan
+    ) -> Array:
         """``compute(kernels, X)`` for X as the fitted model takes it, delivered where X lives."""
-        kernels, home, X = self._read(X)
+        kernels, home, X = self._read(X, unseen)
         space = kernels.space
         if space is HOST:
             return compute(kernels, X)
@@ -113,11 +119,11 @@ class Estimator(BaseEstimator):
         finally:
             X = None  # as in `_fit_with`
 
-    def _read(self, X: Any) -> tuple[Kernels, Space, Array]:
+    def _read(self, X: Any, unseen: float = np.nan) -> tuple[Kernels, Space, Array]:
         """The kernels to predict with, where X lives, and X as the fitted model takes it."""
         self._check_fitted()
         home, X = locate(X)
-        X = read_features(X, self.schema_, type(self).__name__, home)
+        X = read_features(X, self.schema_, type(self).__name__, home, unseen)
         space = space_to_predict(self.device, home)
         return choose_kernels(space, self.kernels, self.n_jobs, X.size), home, X
 

@@ -1,5 +1,6 @@
 """A linear trend under any regressor, so that predictions move outside the training range."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +11,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from gputree.arrays import HOST, Array
-from gputree.estimators.parameters import is_whole
 from gputree.estimators.placement import locate, move, on_host
-from gputree.inputs import frames
-from gputree.inputs.features import read_training_features
+from gputree.inputs.card_frames import is_cudf
+from gputree.inputs.features import as_table, positions_of, read_features, read_training_features
 from gputree.inputs.targets import read_targets, read_weights
 
 
@@ -26,6 +26,7 @@ class DetrendedRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         It is cloned, and sees every column of X, those of the trend included.
     columns : str, int, or a list of them
         The trend's columns, by name or position. A missing value counts as its column's mean.
+        Dates and durations count in seconds, and ordered categories by rank.
 
     Attributes
     ----------
@@ -51,10 +52,16 @@ class DetrendedRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        table = _as_table(X)
-        names = None if isinstance(table, np.ndarray) else frames.column_names(table)
+        table, names = _as_table(X)
         positions = _positions(self.columns, names, table.shape[1])
-        values = _trend_values(table, positions)
+        values, schema = read_training_features(_trend_columns(table, positions))
+        for feature in schema.nominal[:1]:
+            key = names[positions[feature]] if names else positions[feature]
+            raise ValueError(
+                f"Column {key!r} of X holds levels that have no order, so it has no linear trend. "
+                "Name columns of numbers, dates or ordered categories."
+            )
+        values = _finite(values, positions)
         targets = read_targets(HOST, on_host(y), len(values))
         weights = read_weights(HOST, on_host(sample_weight), len(values))
         centre, slopes, level = _least_squares(values, targets, weights)
@@ -65,6 +72,7 @@ class DetrendedRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         self.estimator_ = clone(self.estimator).fit(X, residuals, **weighted)
         self.coef_, self.intercept_ = slopes.T, level - centre @ slopes
         self._centre, self._level = centre, level
+        self._trend_schema = replace(schema, names=None)  # `predict` matches the names itself
         self.columns_, self.n_features_in_ = positions, table.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         if names:
@@ -77,11 +85,12 @@ class DetrendedRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         home, residuals = locate(self.estimator_.predict(X))  # first, because it checks X
         if residuals.shape[0] == 0:
             return residuals
-        table, positions = _as_table(X), self.columns_
-        names = None if isinstance(table, np.ndarray) else frames.column_names(table)
+        (table, names), positions = _as_table(X), self.columns_
         if names and hasattr(self, "feature_names_in_"):
             positions = _positions(self.feature_names_in_[positions], names, len(names))
-        trend = _centred(_trend_values(table, positions), self._centre) @ self.coef_.T + self._level
+        columns = _trend_columns(table, positions)
+        values = read_features(columns, self._trend_schema, type(self).__name__)
+        trend = _centred(_finite(values, positions), self._centre) @ self.coef_.T + self._level
         return residuals + move(trend, HOST, home)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -95,36 +104,26 @@ class DetrendedRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         return self.estimator_.out_of_range(X)
 
 
-def _as_table(X: Any) -> Any:
-    """A frame, whose other columns are the estimator's business, or else a host matrix."""
-    frame = frames.as_frame(X)
-    return read_training_features(on_host(X))[0] if frame is None else frame
+def _as_table(X: Any) -> tuple[Any, tuple[str, ...] | None]:
+    """A frame or a host array, and its names. Most columns are the estimator's business."""
+    return as_table(X if is_cudf(X) else on_host(X), HOST, is_training=True)
 
 
 def _positions(columns: Any, names: tuple[str, ...] | None, n_features: int) -> list[int]:
-    positions = []
-    for column in columns if np.iterable(columns) and not isinstance(columns, str) else [columns]:
-        if isinstance(column, str) and column in (names or ()):
-            positions.append((names or ()).index(column))
-        elif isinstance(column, str):
-            hint = f"Its columns are {list(names)}" if names else "It has no names: give positions"
-            raise ValueError(f"X has no column {column!r} for the trend. {hint}.")
-        elif is_whole(column) and -n_features <= column < n_features:
-            positions.append(int(column) % n_features)
-        else:
-            raise ValueError(
-                f"columns must hold names, or positions below {n_features}. Got {column!r}."
-            )
+    keys = list(columns) if np.iterable(columns) and not isinstance(columns, str) else [columns]
+    positions = positions_of(keys, names, n_features, "columns")
     if not positions or len(set(positions)) < len(positions):
         raise ValueError(f"columns must name one column or more, each once. Got {columns!r}.")
     return positions
 
 
-def _trend_values(table: Any, positions: list[int]) -> np.ndarray:
+def _trend_columns(table: Any, positions: list[int]) -> Any:
+    columns = table[:, positions]
+    return columns if isinstance(columns, np.ndarray) else on_host(columns.to_native())
+
+
+def _finite(values: np.ndarray, positions: list[int]) -> np.ndarray:
     """(rows, trend columns) float64"""
-    values = table[:, positions]
-    if not isinstance(values, np.ndarray):
-        values = read_training_features(values)[0]
     values = values.astype(np.float64)
     for row, column in np.argwhere(np.isinf(values))[:1]:
         raise ValueError(

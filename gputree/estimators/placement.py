@@ -7,6 +7,7 @@ import joblib
 import numpy as np
 
 from gputree.arrays import HOST, Array, Space
+from gputree.inputs.card_frames import is_cudf, is_plain
 from gputree.kernels import Kernels, cuda, make_kernels
 
 SMALL_JOB_CELLS = 1 << 12
@@ -19,16 +20,27 @@ BYTES_PER_CELL, BYTES_PER_ROW, BYTES_PER_TILE_CELL = 24, 256, 160
 
 def locate(value: Any) -> tuple[Space, Any]:
     """The space where a user's input lives, and the input as that space takes it. No copy."""
-    card = None if type(value) is np.ndarray else cuda.card_of(value)
+    if type(value) is np.ndarray:
+        return HOST, value
+    if is_cudf(value):
+        return (cuda.cuda_space("cuda"), value) if value.ndim == 2 else locate_targets(value)
+    card = cuda.card_of(value)
     if card is None:
         return HOST, value
     space = cuda.cuda_space(card)
     return space, space.adopt(value)
 
 
+def locate_targets(value: Any) -> tuple[Space, Any]:
+    """`locate` for y or weights. Of cuDF's, text and nulls are left to the host to read."""
+    if not is_cudf(value):
+        return locate(value)
+    return locate(value.to_cupy()) if is_plain(value) else (HOST, value.to_pandas())
+
+
 def on_host(value: Any) -> Any:
     """A user's input, downloaded if it is on a card."""
-    home, value = locate(value)
+    home, value = locate_targets(value)
     return home.to_host(value)
 
 

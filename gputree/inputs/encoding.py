@@ -1,8 +1,9 @@
 """Columns of any kind as one float matrix: learn each column's coding, then apply it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from gputree.arrays import HOST, Array, Space
 from gputree.inputs import levels, numbers, resident, times
 from gputree.inputs.accidents import refuse_accidents
 from gputree.inputs.cells import Categories, Column, Numbers, Times, from_cells
-from gputree.inputs.schema import LEVEL_KINDS, TIME_KINDS, Coding
+from gputree.inputs.schema import LEVEL_KINDS, Coding, Label, Schema
 
 KIND_WORDS = {
     "number": "numbers",
@@ -44,7 +45,7 @@ def learn(
     if is_named:
         column = levels.as_categories(space, column)
     elif isinstance(column, Categories) and column.declared == "nominal" and not choice.from_dtype:
-        column = _undeclared(space, column, name)
+        column = as_numbers(space, column, name, is_training=True)
     if isinstance(column, Numbers):
         return column, None
     if _is_empty(space, column):
@@ -77,19 +78,19 @@ def encode(
 ) -> Array:
     """(rows,) of a dtype that float64 holds, NaN where missing. A new level becomes `unseen`."""
     kind = "number" if coding is None else coding.kind
-    if kind == "number" and isinstance(column, Numbers):
+    if kind in ("number", "empty") and isinstance(column, Numbers):
         return _encode_numbers(space, column, name, is_training)
     if coding and isinstance(column, Times) and column.kind == kind:
         values = times.to_seconds(space, column, coding.origin)
         if is_training:
             times.refuse_merges(space, column, values, name)
         return values
-    if coding and kind not in TIME_KINDS:
-        return _encode_levels(space, levels.as_categories(space, column), coding, name, unseen)
-    if _is_empty(space, column):
-        rows = column.missing if isinstance(column, Times) else column[0]
-        return space.full(rows.shape[0], np.nan, space.xp.float32)
-    raise _changed_kind(name, kind, _kind_of(column))
+    if coding and kind in LEVEL_KINDS:
+        return _encode_levels(space, column, coding, name, unseen)
+    missing = _missing(space, column)
+    if kind != "empty" and not space.to_host(space.xp.all(missing)):
+        raise _changed_kind(name, kind, _kind_of(column))
+    return space.xp.where(missing, np.nan, space.full(missing.shape[0], unseen, space.xp.float32))
 
 
 def stack(space: Space, columns: Sequence[Array]) -> Array:
@@ -104,6 +105,28 @@ def stack(space: Space, columns: Sequence[Array]) -> Array:
     return table.T
 
 
+def mark_empty(space: Space, X: Array, schema: Schema) -> Schema:
+    """Leave open the kind of a column that is all NaN: file readers make that of blank text."""
+    xp, codings = space.xp, dict(schema.coding_of)
+    for feature in np.flatnonzero(space.to_host(xp.isnan(X[0, :]))).tolist():
+        if space.to_host(xp.all(xp.isnan(X[:, feature]))):
+            codings[feature] = Coding(feature, "empty")
+    return replace(schema, codings=tuple(codings[feature] for feature in sorted(codings)))
+
+
+def drop_weightless_levels(space: Space, X: Array, schema: Schema, weights: Array) -> Schema:
+    """Forget the levels that only rows of weight 0 have, and number the rest anew in X."""
+    xp, codings = space.xp, dict(schema.coding_of)
+    for feature in schema.nominal if space.to_host(xp.any(weights == 0)) else ():
+        values, known = X[:, feature], codings[feature].levels
+        codes = space.cast(xp.where(xp.isnan(values) | (weights == 0), -1.0, values), xp.int64)
+        stays = levels.count_levels(space, Categories(codes, list(known))) > 0
+        X[:, feature] = space.cast(levels.look_up(space, codes, stays.cumsum() - 1, float), X.dtype)
+        kept = tuple(compress(known, stays))
+        codings[feature] = Coding(feature, "nominal" if kept else "empty", kept)
+    return replace(schema, codings=tuple(codings.values()))
+
+
 def _encode_numbers(space: Space, column: Numbers, name: str, is_training: bool) -> Array:
     values, missing = column
     if space is not HOST:
@@ -115,39 +138,44 @@ def _encode_numbers(space: Space, column: Numbers, name: str, is_training: bool)
     return floats if missing is None else space.xp.where(missing, np.nan, floats)
 
 
-def _encode_levels(
-    space: Space, column: Categories, coding: Coding, name: str, unseen: float
-) -> Array:
-    labels, positions = levels.labels_of(column.cells), coding.positions
-    if coding.kind in LEVEL_KINDS and not any(label in positions for label in labels):
-        fitted, given = (
-            {"text" if type(label) is str else "number" for label in side if label is not None}
-            for side in (coding.levels, labels)
-        )
-        if given and not given & fitted and not _is_empty(space, column):
-            raise _changed_kind(name, *fitted, *given)
+def _encode_levels(space: Space, column: Column, coding: Coding, name: str, unseen: float) -> Array:
+    found = levels.as_categories(space, column)
+    labels, positions = levels.labels_of(found.cells), coding.positions
+    if not any(label in positions for label in labels) and not _is_empty(space, found):
+        fitted, given = (set(map(_kind_of_label, side)) for side in (coding.levels, labels))
+        if isinstance(column, Times):  # their labels are text that starts with a digit
+            is_time = any(str(level).lstrip("-(")[:1].isdigit() for level in coding.levels)
+            given = {"text" if is_time and "text" in fitted else column.kind}
+        if not given & fitted:
+            raise _changed_kind(name, min(fitted), min(given))
     values = [np.nan if label is None else positions.get(label, unseen) for label in labels]
-    return levels.look_up(space, column.codes, values, np.float32)
+    return levels.look_up(space, found.codes, values, np.float32)
 
 
-def _undeclared(space: Space, column: Categories, name: str) -> Column:
+def _kind_of_label(label: Label | None) -> str:
+    return "text" if type(label) is str else "number"
+
+
+def as_numbers(space: Space, column: Categories, name: str, is_training: bool) -> Column:
     """A category of numbers as those numbers. Any other is left as it is."""
     values = from_cells(column.cells, name)
     if not isinstance(values, Numbers):
         return column
-    floats = _encode_numbers(HOST, values, name, is_training=True)
+    floats = _encode_numbers(HOST, values, name, is_training)
     return Numbers(levels.look_up(space, column.codes, floats, np.float64))
 
 
-def _is_empty(space: Space, column: Column) -> bool:
+def _missing(space: Space, column: Column) -> Array:
     if isinstance(column, Numbers):
-        missing = space.xp.isnan(_encode_numbers(space, column, "X", is_training=False))
-    else:
-        missing = column.missing if isinstance(column, Times) else column.codes < 0
-    return bool(space.to_host(space.xp.all(missing)))
+        return space.xp.isnan(_encode_numbers(space, column, "X", is_training=False))
+    return column.missing if isinstance(column, Times) else column.codes < 0
 
 
-def _kind_of(column: Column) -> Any:
+def _is_empty(space: Space, column: Column) -> bool:
+    return bool(space.to_host(space.xp.all(_missing(space, column))))
+
+
+def _kind_of(column: Column) -> str:
     if isinstance(column, Categories):
         return column.declared or "text"
     return column.kind if isinstance(column, Times) else "number"

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse
 
 from gputree.arrays import HOST, Array, Space
-from gputree.inputs import encoding, frames, resident
+from gputree.inputs import card_frames, encoding, frames, resident
 from gputree.inputs.cells import Column, Numbers, from_array
 from gputree.inputs.encoding import Choice, column_name
 from gputree.inputs.numbers import as_array, float_type, may_round, refuse_merges, to_floats
@@ -25,23 +25,35 @@ FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 def read_training_features(
-    X: Any, home: Space = HOST, categorical_features: Any = "from_dtype"
+    X: Any,
+    home: Space = HOST,
+    categorical_features: Any = "from_dtype",
+    known: Schema | None = None,
 ) -> tuple[Array, Schema]:
-    """X as a matrix in `home`, the space where it lives."""
-    table, names = _as_table(X, home, is_training=True)
+    """X as a matrix in `home`, the space where it lives.
+
+    A fit that goes on from an earlier one passes its schema as `known`. If the columns are the
+    same, they keep their codings.
+    """
+    table, names = as_table(X, home, is_training=True)
     n_features = table.shape[1]
     choice = _resolve_choice(categorical_features, names, n_features)
+    is_same = known and (known.names, known.n_features) == (names, n_features)
+    if known and is_same and known.codings and choice.named <= known.coding_of.keys():
+        return home.call(_encoded, table, known, names, home, np.nan), known
     if not choice.named and (matrix := _plain_matrix(table, home, is_training=True)) is not None:
-        return matrix, Schema(n_features, names)
+        schema = Schema(n_features, names)
+        return matrix, home.call(encoding.mark_empty, home, matrix, schema) if names else schema
 
     def convert() -> tuple[Array, Schema]:
         values, codings = [], []
-        for i, column in enumerate(_columns(table, home)):
+        for i, column in enumerate(_columns(table, home, is_training=True)):
             key = names[i] if names else i
             column, coding = encoding.learn(home, column, i, key, choice)
             values.append(encoding.encode(home, column, coding, column_name(key), is_training=True))
             codings += [coding] if coding else []
-        return encoding.stack(home, values), Schema(n_features, names, tuple(codings))
+        matrix = encoding.stack(home, values)
+        return matrix, encoding.mark_empty(home, matrix, Schema(n_features, names, tuple(codings)))
 
     return home.call(convert)
 
@@ -53,7 +65,7 @@ def read_features(
 
     A level that the schema lacks becomes `unseen`.
     """
-    table, names = _as_table(X, home, is_training=False)
+    table, names = as_table(X, home, is_training=False)
     if names and schema.names and names != schema.names:
         table, names = frames.select(table, schema.names), schema.names
     if table.shape[1] != schema.n_features:
@@ -67,7 +79,7 @@ def read_features(
             "Its columns are taken in the order of feature_names_in_.",
             stacklevel=4,
         )
-    if not schema.codings and (matrix := _plain_matrix(table, home, False)) is not None:
+    if schema.is_numeric and (matrix := _plain_matrix(table, home, False)) is not None:
         return matrix
     return home.call(_encoded, table, schema, names or schema.names, home, unseen)
 
@@ -76,13 +88,13 @@ def _encoded(
     table: Any, schema: Schema, names: tuple[str, ...] | None, home: Space, unseen: float
 ) -> Array:
     values = []
-    for i, column in enumerate(_columns(table, home)):
+    for i, column in enumerate(_columns(table, home, is_training=False)):
         coding, name = schema.coding_of.get(i), column_name(names[i] if names else i)
         values.append(encoding.encode(home, column, coding, name, is_training=False, unseen=unseen))
     return encoding.stack(home, values)
 
 
-def _as_table(X: Any, home: Space, is_training: bool) -> tuple[Any, tuple[str, ...] | None]:
+def as_table(X: Any, home: Space, is_training: bool) -> tuple[Any, tuple[str, ...] | None]:
     """A frame or a 2D array, and its columns' names."""
     names = None
     if type(X) is not np.ndarray and not home.holds(X):
@@ -101,9 +113,11 @@ def _as_table(X: Any, home: Space, is_training: bool) -> tuple[Any, tuple[str, .
 def _plain_matrix(table: Any, home: Space, is_training: bool) -> Array | None:
     """The matrix of a table that holds only numbers. None if it must be read column by column."""
     if type(table) is not np.ndarray:
-        return (
-            home.call(resident.to_matrix, home, table, is_training) if home.holds(table) else None
-        )
+        if home.holds(table):
+            return home.call(resident.to_matrix, home, table, is_training)
+        table = frames.plain_matrix(table, is_training)
+        if table is None:
+            return None
     if table.dtype in FLOATS and table.flags.aligned:
         return table
     if table.dtype.kind in "OUSTmM":
@@ -115,12 +129,12 @@ def _plain_matrix(table: Any, home: Space, is_training: bool) -> Array | None:
     return matrix
 
 
-def _columns(table: Any, home: Space) -> Iterator[Column]:
+def _columns(table: Any, home: Space, is_training: bool) -> Iterator[Column]:
     if type(table) is np.ndarray:
         return (from_array(values, column_name(i)) for i, values in enumerate(table.T))
     if home.holds(table):
         return (Numbers(table[:, i]) for i in range(table.shape[1]))
-    return frames.columns(table)
+    return frames.columns(table) if home is HOST else card_frames.columns(home, table, is_training)
 
 
 def _resolve_choice(value: Any, names: tuple[str, ...] | None, n_features: int) -> Choice:
@@ -150,7 +164,7 @@ def positions_of(
                 if names
                 else "It has no names: give positions"
             )
-            raise ValueError(f"X has no column {key!r} for {parameter}. {hint}.")
+            raise ValueError(f"X has no column {key!r}, which {parameter}= names. {hint}.")
         is_whole = isinstance(key, Integral) and not isinstance(key, bool)
         if not isinstance(key, str) and not (is_whole and -n_features <= key < n_features):
             raise ValueError(

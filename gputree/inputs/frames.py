@@ -9,8 +9,22 @@ import numpy as np
 from gputree.inputs import cells
 from gputree.inputs.cells import Categories, Column, Numbers
 from gputree.inputs.encoding import column_name
+from gputree.inputs.numbers import float_type, is_large, may_round
 
 Frame: TypeAlias = "nw.DataFrame[Any]"
+
+POLARS_NUMBERS = {
+    "Float32",
+    "Float64",
+    "Int8",
+    "Int16",
+    "Int32",
+    "Int64",
+    "UInt8",
+    "UInt16",
+    "UInt32",
+}
+"""Polars joins any of these in a dtype that float64 holds as well as it holds each."""
 
 
 def as_frame(X: Any) -> "Frame | None":
@@ -44,14 +58,53 @@ def select(frame: Frame, names: tuple[str, ...]) -> Frame:
     return frame[list(names)]
 
 
+def plain_matrix(frame: Frame, is_training: bool) -> np.ndarray | None:
+    """A frame of plain numbers in one call, and without a copy where its layout allows.
+
+    None if it must be read column by column.
+    """
+    native, library = frame.to_native(), frame.implementation
+    if library.is_pandas():
+        dtypes = set(native.dtypes.array)
+        if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+            return None
+        is_wide = any(map(may_round, dtypes - {np.dtype(float)}))
+        matrix = native.to_numpy(float_type(np.result_type(*dtypes)))
+    elif library.is_polars():
+        dtypes = set(map(str, set(native.dtypes)))
+        if not dtypes <= POLARS_NUMBERS:
+            return None
+        is_wide, matrix = "Int64" in dtypes, native.to_numpy()
+        matrix = matrix.astype(float_type(matrix.dtype), copy=False)
+    else:
+        return None
+    if is_training and is_wide and (is_large(matrix) or np.dtype(np.longdouble) in dtypes):
+        return None  # values may have merged
+    return matrix
+
+
 def columns(frame: Frame) -> Iterator[Column]:
-    for series in frame.iter_columns():
-        yield _read_series(series, column_name(series.name))
+    if not frame.implementation.is_pandas():
+        return (_read_series(series, column_name(series.name)) for series in frame.iter_columns())
+    return (_read_pandas(series, column_name(key)) for key, series in frame.to_native().items())
+
+
+def time_kind(dtype: Any) -> str:
+    if dtype == nw.Duration:
+        return "duration"
+    return "instant" if getattr(dtype, "time_zone", None) else "datetime"
+
+
+def _read_pandas(native: Any, name: str) -> Column:
+    """NumPy's dtypes need no narwhals, which would judge objects by the first few."""
+    if isinstance(native.dtype, np.dtype):
+        return cells.from_array(native.to_numpy(), name)
+    return _read_series(nw.from_native(native, series_only=True), name)
 
 
 def _read_series(series: Any, name: str) -> Column:
     dtype, native, library = series.dtype, series.to_native(), series.implementation
-    if library.is_pandas_like() and (native.dtype == object or dtype == nw.Unknown):
+    if library.is_pandas_like() and dtype in (nw.Object, nw.Unknown):  # sparse columns, for one
         return cells.from_array(np.asarray(native), name)
     if dtype.is_float():
         return Numbers(series.to_numpy())
@@ -62,12 +115,13 @@ def _read_series(series: Any, name: str) -> Column:
         return Numbers(filled.to_numpy(), series.is_null().to_numpy())
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         return _categories(series)
+    if dtype == nw.Time:  # Python's times would lose the nanoseconds
+        ticks = series.cast(nw.Time).cast(nw.Int64).fill_null(0).to_numpy()
+        return cells.from_ticks("time", ticks, "ns", series.is_null().to_numpy())
     if dtype == nw.Date:
         series = series.cast(nw.Datetime("ms"))
     if dtype in (nw.Date, nw.Datetime, nw.Duration):
-        is_zoned = dtype == nw.Datetime and dtype.time_zone is not None
-        kind = "duration" if dtype == nw.Duration else "instant" if is_zoned else "datetime"
-        return cells.from_numpy_times(series.to_numpy(), kind)
+        return cells.from_numpy_times(series.to_numpy(), time_kind(dtype))
     return cells.from_cells(series.to_list(), name)
 
 
@@ -89,6 +143,6 @@ def _categories(series: Any) -> Categories:
         codes, distinct = native.factorize()
         labels, is_ordered = distinct.tolist(), False
     else:
-        codes, labels = native.array.codes, native.dtype.categories.tolist()
-        is_ordered = native.dtype.ordered
+        codes, known, is_ordered = native.array.codes, native.dtype.categories, native.dtype.ordered
+        labels = list(known.to_numpy()) if known.dtype == np.float32 else known.tolist()
     return Categories(codes, labels, None if is_text else "ordered" if is_ordered else "nominal")

@@ -16,7 +16,7 @@ def as_array(values: Any, name: str) -> np.ndarray:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} is not rectangular: give every row the same length.") from error
-    if isinstance(values, list | tuple) and array.dtype.kind == "f" and _is_large(array):
+    if isinstance(values, list | tuple) and array.dtype.kind == "f" and is_large(array):
         return np.asarray(values, object)  # NumPy may have rounded integers among the floats
     return array
 
@@ -47,7 +47,7 @@ def to_floats(array: np.ndarray, dtype: type, name: str) -> np.ndarray:
 
 def refuse_merges(column: np.ndarray, floats: np.ndarray, name: str) -> None:
     """Raise if different values of `column` have become the same one of `floats`."""
-    if not may_round(column.dtype) or (column.dtype.kind in "iu" and not _is_large(floats)):
+    if not may_round(column.dtype) or (column.dtype.kind in "iu" and not is_large(floats)):
         return
     order = np.argsort(floats)
     before, after = order[:-1], order[1:]
@@ -72,8 +72,9 @@ def may_round(dtype: np.dtype[Any]) -> bool:
     return dtype.kind == "O" or dtype.itemsize >= (16 if dtype.kind == "f" else 8)
 
 
-def _is_large(floats: np.ndarray) -> bool:
-    return bool((np.abs(floats) >= EXACT_INTEGERS).any())
+def is_large(floats: np.ndarray) -> bool:
+    greatest = np.fmax.reduce(floats, None, initial=0)
+    return bool(max(greatest, -np.fmin.reduce(floats, None, initial=0)) >= EXACT_INTEGERS)
 
 
 def _to_float(cell: Any, index: tuple[int, ...], name: str) -> float:

@@ -31,7 +31,7 @@ class Coding:
     instant   seconds since 1970 in UTC, less `origin`
     duration  seconds, less `origin`
     time      seconds since midnight, less `origin`
-    empty     always NaN: in training the column had no value to tell its kind by
+    empty     a number, or NaN for all else: no row in training told the kind
     ========  ==================================================================
     """
 
@@ -62,6 +62,11 @@ class Schema:
     @cached_property
     def coding_of(self) -> Mapping[int, Coding]:
         return {coding.feature: coding for coding in self.codings}
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        """Whether a matrix of numbers is taken as it is."""
+        return all(coding.kind == "empty" for coding in self.codings)
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -1,0 +1,140 @@
+"""Whole frames, through every estimator."""
+
+import datetime as dt
+import itertools
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from sklearn.base import is_classifier
+
+import gputree
+from gputree.inputs.features import read_training_features
+from gputree.inputs.schema import Schema
+from tests.equality import assert_same_bits
+from tests.inputs.holders import HOLDERS, learned, reread, shop
+
+ESTIMATORS = [
+    name
+    for name in gputree.__all__
+    if name.endswith(("Regressor", "Classifier")) and name != "DetrendedRegressor"
+]
+KINDS = {
+    "numbers": [1.5, 2.0],
+    "text": ["x", "y"],
+    "dates without a time zone": [dt.datetime(2020, 1, day) for day in (1, 2)],
+    "dates with a time zone": [dt.datetime(2020, 1, day, tzinfo=dt.UTC) for day in (1, 2)],
+    "durations": [dt.timedelta(1), dt.timedelta(2)],
+}
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_every_library_gives_the_same_model(name):
+    (X, y), model = shop(), getattr(gputree, name)(random_state=0, max_depth=3)
+    assert model.categorical_features == "from_dtype"
+    if hasattr(model, "n_estimators"):
+        model.set_params(n_estimators=3)
+    y, method = (y > 5, "predict_proba") if is_classifier(model) else (y, "predict")
+    expected, schema = getattr(model.fit(X, y), method)(X), model.schema_
+    assert schema.nominal == (0,)
+    polars = pl.from_pandas(X).cast({"grade": pl.Enum(X["grade"].cat.categories.tolist())})
+    for table in (polars, pa.table(X)):
+        model = pickle.loads(pickle.dumps(model.fit(table, y)))
+        assert model.schema_ == schema
+        assert_same_bits(getattr(model, method)(X.iloc[:, ::-1].assign(extra=[{}] * 300)), expected)
+    assert_same_bits(getattr(model, method)(pd.DataFrame([X.iloc[7].to_dict()])), expected[7:8])
+    assert len(model.predict(X[:0])) == len(model.predict(polars[:0])) == 0
+
+
+@pytest.mark.parametrize(("fitted", "given"), list(itertools.permutations(KINDS, 2)))
+def test_a_column_that_changed_kind_is_named(fitted, given):
+    with pytest.raises(ValueError, match=f"'a' of X holds {given}, but .* fitted on {fitted} "):
+        reread(pd.DataFrame({"a": KINDS[fitted]}), pd.DataFrame({"a": KINDS[given]}))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_a_column_of_nothing_but_nulls_has_any_kind(kind, holder):
+    X, nulls = pd.DataFrame({"a": KINDS[kind]}), HOLDERS[holder]({"a": [None]})
+    assert reread(X, nulls) == reread(X, pd.DataFrame({"a": [np.nan]})) == [None]
+    assert reread(nulls, X) == ([1.5, 2] if kind == "numbers" else [None, None])
+
+
+@pytest.mark.parametrize("hold", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_column_of_nan_in_training_may_turn_out_to_be_text(hold):
+    """A file reader makes floats of a column whose cells are all blank."""
+    assert reread(hold({"a": [np.nan] * 2}), hold({"a": ["x"]})) == [None]
+
+
+@pytest.mark.parametrize("hold", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_large_integers_beside_floats_do_not_merge(hold):
+    with pytest.raises(ValueError, match=r"'a'.*cannot tell apart"):
+        learned(hold({"a": [2**60, 2**60 + 1], "b": np.float32([0, 1])}))
+    assert learned(hold({"a": np.int32([2**24 + 1]), "b": np.float32([0])}))[0] == [2**24 + 1]
+
+
+def test_a_frame_of_one_float_dtype_is_not_copied():
+    X = np.ones((9, 3), np.float32)
+    assert np.shares_memory(read_training_features(pd.DataFrame(X, copy=False))[0], X)
+
+
+def test_a_duplicate_is_named():
+    X = pd.DataFrame([[1, 2, 3]], columns=["a", "b", "b"])
+    with pytest.raises(ValueError, match=r"(?s)duplicate.*'b'"):
+        reread(X.iloc[:, :2], X)
+
+
+def test_a_lazy_frame_is_told_to_collect():
+    with pytest.raises(TypeError, match=r"LazyFrame.*collect\(\)"):
+        learned(pl.LazyFrame({"a": [1]}))
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_nested_cells_are_refused(holder):
+    with pytest.raises(TypeError, match=r"'a'.*row 0"):
+        learned(HOLDERS[holder]({"a": [[1, 2], [3, 4]]}))
+
+
+def test_a_warm_start_keeps_the_levels_of_the_first_fit():
+    X, y = shop()
+    model = gputree.GradientBoostingRegressor(n_estimators=2, warm_start=True).fit(X, y)
+    schema = model.schema_
+    model.set_params(n_estimators=3).fit(X.replace("Oslo", "Aden"), y)
+    assert (model.schema_, model.n_estimators_) == (schema, 3)
+
+
+def shop_schema():
+    X = shop()[0].assign(code=pd.Categorical([1, 2.5, "x"] * 100), blank=None)
+    return read_training_features(X)[1]
+
+
+@pytest.mark.parametrize("schema", [Schema(3), shop_schema()])
+def test_a_schema_survives_json(schema):
+    copy = Schema.from_json(json.loads(json.dumps(schema.to_json(), allow_nan=False)))
+    assert (copy, hash(copy), repr(copy)) == (schema, hash(schema), repr(schema))
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        *[("n_features", value) for value in (0, 8, 9.0, True, 2**40)],
+        *[("names", value) for value in ("abcdefghi", ["a"] * 9, list(range(9)))],
+        *[("codings", value) for value in (None, [None], [{}])],
+        *[("feature", value) for value in (-1, 1, 9, "0")],
+        *[("kind", value) for value in ("number", "datetime", [], None)],
+        *[("levels", value) for value in ([], "ab", [1, 1.0], [None], [[]], [float("nan")])],
+        ("levels", list(range(65_536))),
+        ("origin", 1),
+        ("extra", 0),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_a_damaged_schema_is_refused(key, value):
+    data = shop_schema().to_json()
+    (data if key in data else data["codings"][0])[key] = value
+    with pytest.raises(ValueError, match="schema is damaged"):
+        Schema.from_json(data)
