@@ -116,7 +116,8 @@ def _read_series(series: Any, name: str) -> Column:
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         return _categories(series)
     if dtype == nw.Time:  # Python's times would lose the nanoseconds
-        ticks = series.cast(nw.Time).cast(nw.Int64).fill_null(0).to_numpy()
+        nanos = native if library.is_polars() else series.to_arrow().cast("time64[ns]")
+        ticks = nanos.cast(int if library.is_polars() else "int64").fill_null(0).to_numpy()
         return cells.from_ticks("time", ticks, "ns", series.is_null().to_numpy())
     if dtype == nw.Date:
         series = series.cast(nw.Datetime("ms"))
