@@ -38,13 +38,17 @@ class Edges(NamedTuple):
 
     def restore(self, tree: Tree) -> Tree:
         """Turn a tree that was grown on bin numbers into one on values."""
-        feature, below, above = tree.splits[:3]
-        below, above = (np.where(np.isnan(b), -1, b).astype(np.intp) for b in (below, above))
-        splits = tree.splits._replace(
-            below=self.high[feature, below], above=self.low[feature, above]
-        )
+        below, above = self.around(*tree.splits[:3])
+        splits = tree.splits._replace(below=below, above=above)
         listed = self._levels(tree) if len(tree.listed) else tree.listed
         return replace(tree, splits=splits, listed=listed)
+
+    def around(
+        self, feature: np.ndarray, below: np.ndarray, above: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The values on either side of cuts between these bin numbers. NaN stays NaN."""
+        below, above = (np.where(np.isnan(b), -1, b).astype(np.intp) for b in (below, above))
+        return self.high[feature, below], self.low[feature, above]
 
     def _levels(self, tree: Tree) -> np.ndarray:
         split, code = tree.listed & ~NO_LEVEL, tree.listed & NO_LEVEL

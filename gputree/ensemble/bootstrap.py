@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.arrays import HOST, Array
+from gputree.arrays import HOST, Array, Space
 from gputree.grow.exact import Task
 from gputree.grow.statistics import summarise, whole_weights
 from gputree.kernels import Kernels
@@ -21,6 +21,11 @@ class Bootstrap(NamedTuple):
     n_rows: int
     n_draws: int  # per tree
     running: Array | None  # (n_rows,) int64 running sums of the weights, unless those are equal
+
+    def on(self, space: Space) -> "Bootstrap":
+        """A copy in `space` of one that is on the host."""
+        running = None if self.running is None else space.from_host(self.running)
+        return self._replace(running=running)
 
     def counts(self, kernels: Kernels, seeds: Sequence[int]) -> Array:
         """(trees * n_rows,) float64"""

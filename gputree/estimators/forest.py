@@ -202,16 +202,23 @@ class RandomForest(ForestParameters):
         """Each tree as an estimator of its own. Changing the list does not change the forest."""
         self._check_fitted()
         if "_members_" not in vars(self):  # by its last character, a new fit drops it
-            self._members_ = list(map(self._member, self.trees_, self.seeds_.tolist()))
+            draws = self.seeds_.tolist(), self.n_draws_.tolist()
+            self._members_ = list(map(self._member, self.trees_, *draws))
         return list(self._members_)
 
-    def _member(self, tree: Tree, seed: int) -> DecisionTree:
+    def _member(self, tree: Tree, seed: int, n_draws: int) -> DecisionTree:
         state = vars(self)
         member = self._tree_class(**{name: state[name] for name in Growth.__dataclass_fields__})
         member.random_state = seed
         member.__dict__ |= {name: state[name] for name in SHARED_WITH_TREES if name in state}
         member.tree_, member._predictor = tree, Predictor(tree)
+        if n_draws:
+            member._bag_ = self._bootstrap(n_draws), seed, self._balances
         return member
+
+    def _bootstrap(self, n_draws: int) -> Bootstrap:
+        running = self.running_weights_ if len(self.running_weights_) else None
+        return Bootstrap(self.n_samples_, n_draws, running)
 
     @property
     def estimators_samples_(self) -> list[np.ndarray]:
@@ -219,12 +226,11 @@ class RandomForest(ForestParameters):
         if UNKNOWN in self.n_draws_:
             raise AttributeError("estimators_samples_ is unknown after a warm start on other rows.")
         kernels, rows = choose_kernels(HOST, self.kernels, 1, 0), np.arange(self.n_samples_)
-        running = self.running_weights_ if len(self.running_weights_) else None
 
         def drawn(seed: int, n_draws: int) -> np.ndarray:
             if n_draws == 0:
                 return rows.copy()
-            counts = Bootstrap(len(rows), n_draws, running).counts(kernels, [seed])
+            counts = self._bootstrap(n_draws).counts(kernels, [seed])
             return rows.repeat(counts.astype(np.intp))
 
         return list(map(drawn, self.seeds_.tolist(), self.n_draws_.tolist()))
@@ -315,6 +321,10 @@ class RandomForestClassifier(RandomForest, GrownClassifier):
         if self.class_weight == "balanced_subsample":
             return None if self.bootstrap else "balanced"
         return self.class_weight
+
+    def _member(self, tree: Tree, seed: int, n_draws: int) -> DecisionTree:
+        member: DecisionTree = super()._member(tree, seed, n_draws)
+        return member.set_params(class_weight=self._class_weight())
 
     def _out_of_bag(
         self, y: np.ndarray, values: np.ndarray, rows: np.ndarray, attributes: dict[str, Any]

@@ -8,7 +8,9 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from gputree.arrays import HOST, Array, Space
-from gputree.estimators.base import Estimator
+from gputree.ensemble.bootstrap import Bootstrap, fill_bags
+from gputree.estimators.base import Training
+from gputree.estimators.growth import Growth
 from gputree.estimators.parameters import (
     FORMS,
     NON_NEGATIVE,
@@ -19,6 +21,7 @@ from gputree.estimators.parameters import (
 )
 from gputree.estimators.placement import choose_kernels, locate, move, on_host, space_to_predict
 from gputree.explain.level import TrainingRows
+from gputree.explain.replay import other_data
 from gputree.explain.report import SplitReport, make_report
 from gputree.explain.scoring import score_sides
 from gputree.explain.text import tree_and_names
@@ -26,16 +29,18 @@ from gputree.grow.stopping import Limits
 from gputree.inputs.features import read_features, read_training_features
 from gputree.inputs.numbers import as_array
 from gputree.inputs.targets import read_targets, read_weights
+from gputree.kernels.interface import Weighting
 
 THRESHOLD = number("a number other than NaN", lambda v: not math.isnan(v))
 
 
-class SplitReportMixin(Estimator):
+class SplitReportMixin(Growth):
     """For single trees."""
 
     limits_: Limits
     max_features_: int
     device_: str
+    _bag_: tuple[Bootstrap, int, bool]  # in a forest's tree: its draws, seed and class balancing
 
     def split_report(
         self,
@@ -54,7 +59,8 @@ class SplitReportMixin(Estimator):
         Parameters
         ----------
         X, y, sample_weight
-            The training data. Data that does not reproduce the tree is refused.
+            The training data. For a tree of a forest, pass the forest's. Data that does not
+            reproduce the tree is refused.
         max_depth : int or None
             How many levels of splits to cover.
         n_resamples : int
@@ -78,10 +84,10 @@ class SplitReportMixin(Estimator):
 
         def run() -> SplitReport:
             y, weights = (value if at is HOST else move(value, at, space) for at, value in others)
-            targets = self._report_targets(space, y, X.shape[0])
             weights = read_weights(space, weights, X.shape[0])
+            data = self.schema_, move(X, home, space), y, weights
             return make_report(
-                TrainingRows(kernels, move(X, home, space), targets, weights),
+                self._training_rows(Training(kernels, self._checked_parameters(), *data)),
                 tree,
                 self.limits_,
                 names,
@@ -102,9 +108,22 @@ class SplitReportMixin(Estimator):
             raise ValueError("X has no rows. Pass the data that the tree was fitted on.")
         return home, X
 
-    def _report_targets(self, space: Space, y: Any, n_rows: int) -> Array:
-        """(rows, channels) float64: y as the grower took it."""
-        return read_targets(space, y, n_rows)
+    def _training_rows(self, training: Training) -> TrainingRows:
+        kernels, space, X = training.kernels, training.kernels.space, training.X
+        task, _ = self._task(training)
+        samples, rows, scale = task.samples, task.rows, task.weight_scale
+        if hasattr(self, "_bag_"):
+            bootstrap, seed, balances = self._bag_
+            if bootstrap.n_rows != X.shape[0] or bootstrap.n_draws < 0:
+                raise other_data("these are not the rows that its forest drew from")
+            samples, rows, _ = fill_bags(kernels, task, bootstrap.on(space), [seed], balances)
+            scale = 1.0
+        weights = space.full(X.shape[0], 0.0, space.xp.float64)
+        is_equal = samples.weighting is Weighting.EQUAL
+        space.put(weights, rows, scale if is_equal else space.take(samples.weights, rows) * scale)
+        binned = None if task.edges is None else (task.X, task.edges)
+        kind = {"criterion": samples.criterion, "n_classes": samples.n_classes}
+        return TrainingRows(kernels, X, samples.targets, weights, binned, **kind)
 
 
 def score_split(

@@ -74,19 +74,20 @@ class _Batch:
         kernels, space, xp = training.kernels, training.space, training.space.xp
         drawn = kernels.draw_positions(nodes, space.from_host(keys))
         stats = training.new_stats(nodes.n_rows)
-        summary = kernels.summarise(training.samples, space.take(self.rows, drawn), nodes, stats)
+        summary = training.summarise(space.take(self.rows, drawn), nodes, stats)
         stats = kernels.tally_draws(nodes, drawn, stats)
         counted = summary
         if training.samples.weighting is not Weighting.EQUAL:  # else the weight is the count
             totals = xp.concat([summary.totals, nodes.count[:, None]], axis=1)
-            counted = summary._replace(totals=totals)
+            counted = summary._replace(totals=totals, value=summary.value[:, : summary.n_sums])
         gains = []
         for feature in range(len(may_enter)):
             search = self.level.search(summary, feature)._replace(counted=True)
             gains.append(kernels.best_cuts(self.items, stats, nodes, counted, search).gain)
         gain = np.where(may_enter, space.to_host(xp.stack(gains)), NO_CUT)
         best = gain.max(axis=0)
-        return (gain != NO_CUT) & (gain >= best - tie_margin(on_host(space, summary), best))
+        margin = tie_margin(training.samples.criterion, on_host(space, summary), best)
+        return (gain != NO_CUT) & (gain >= best - margin)
 
 
 def find_copies(training: TrainingRows) -> np.ndarray:

@@ -79,7 +79,7 @@ class Judge:
         can_split = cuts.gain != NO_CUT
         threshold = thresholds_between(cuts.below, cuts.above)
         gain = cuts.gain[chosen]
-        margin = tie_margin(level.host_summary, gain)
+        margin = tie_margin(level.training.samples.criterion, level.host_summary, gain)
         is_same = (rows_moved == 0) & (threshold == self.tree.threshold[numbers]) & can_split
         is_beaten = self.saw_all_features & (cuts.gain.max(axis=0) > gain + margin)
         for node in numbers[~is_same[chosen] | is_beaten][:1]:

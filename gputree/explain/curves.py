@@ -29,8 +29,9 @@ def gain_curves(level: Level, features: np.ndarray) -> list[Curve]:
     rows = space.take(training.rows, training.items[feature, nodes.position] & POSITION_MASK)
     values = space.to_host(space.cast(training.X[rows, feature], xp.float64))
     cuts = np.flatnonzero(gains != NO_CUT)
-    gains, thresholds = gains[cuts], thresholds_between(values[cuts], values[cuts + 1])
     bounds = np.searchsorted(cuts, space.to_host(nodes.offset)).tolist()
+    around = training.around(features.repeat(np.diff(bounds)), values[cuts], values[cuts + 1])
+    gains, thresholds = gains[cuts], thresholds_between(*around)
     curves = []
     for node in range(nodes.n_nodes):
         kept = bounds[node] + _peaks(gains[bounds[node] : bounds[node + 1]])

@@ -8,12 +8,15 @@ import numpy as np
 from gputree.explain.conditions import conditions
 from gputree.explain.contests import Contest
 from gputree.explain.report import SplitReport
-from gputree.explain.text import check_depth, count_leaves, tree_and_names, value_text
+from gputree.explain.text import check_depth, count_leaves, outcome_text, tree_and_names
 from gputree.explain.wording import VERDICTS, listed
 from gputree.model.tree import Tree
 
 BRANCHES = ("yes", "no")
 LOW_FILL, HIGH_FILL = np.array([247, 250, 253]), np.array([140, 186, 226])
+CLASS_FILLS = np.array(
+    [HIGH_FILL, (245, 184, 122), (150, 208, 160), (203, 170, 222), (232, 218, 120), (238, 160, 170)]
+)
 
 
 class Box(NamedTuple):
@@ -24,7 +27,7 @@ class Box(NamedTuple):
     title: str  # the condition for going left; empty unless children are shown
     details: str
     contest: str  # empty unless a report found rivals
-    fill: str  # darker for a greater value
+    fill: str  # darker for a greater value, or a purer node
 
 
 def boxes_of(
@@ -44,10 +47,11 @@ def boxes_of(
     contests = {} if report is None else report.contests
     depths, n_leaves = tree.compute_node_depths() - 1, count_leaves(tree)
     depths = depths if max_depth is None else depths[depths <= max_depth]
-    fills = _fills(tree.nodes.value[: len(depths)])
+    values = tree.nodes.value[: len(depths)]
+    fills = _class_fills(values) if len(tree.classes_per_output) == 1 else _fills(values)
     boxes = []
     for node, depth in enumerate(depths.tolist()):
-        details = f"n={tree.nodes.n_rows[node]}, value={value_text(tree, node)}"
+        details = f"n={tree.nodes.n_rows[node]}, {outcome_text(model, node)}"
         box, left = Box(depth, (), "", details, "", fills[node]), int(tree.children_left[node])
         if left > 0 and depth == max_depth:
             box = box._replace(details=f"{details} ... {n_leaves[node]} leaves")
@@ -77,5 +81,16 @@ def _fills(values: np.ndarray) -> list[str]:
     """Several outputs have no one order, so they all get the lightest shade."""
     spread = np.ptp(values) if values.shape[1] == 1 else 0.0
     shade = (values - values.min()) / spread if spread else np.zeros((len(values), 1))
-    colours = np.rint(LOW_FILL + shade * (HIGH_FILL - LOW_FILL)).astype(int).tolist()
+    return _shaded(shade, HIGH_FILL)
+
+
+def _class_fills(shares: np.ndarray) -> list[str]:
+    """The likeliest class picks the hue, and its lead over an even share the depth."""
+    even = 1 / max(2, shares.shape[1])
+    shade = (shares.max(axis=1, keepdims=True) - even) / (1 - even)
+    return _shaded(shade, CLASS_FILLS[shares.argmax(axis=1) % len(CLASS_FILLS)])
+
+
+def _shaded(shade: np.ndarray, fullest: np.ndarray) -> list[str]:
+    colours = np.rint(LOW_FILL + shade * (fullest - LOW_FILL)).astype(int).tolist()
     return [f"#{bytes(colour).hex()}" for colour in colours]

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gputree.arrays import HOST, Array, Space
-from gputree.grow.statistics import weigh
+from gputree.columns.binning import Edges
+from gputree.criteria import Criterion
+from gputree.grow.statistics import restore_gain, summarise, weigh
 from gputree.grow.stopping import ROUNDING
 from gputree.kernels import Kernels
 from gputree.kernels.interface import MISSING_ITEM, Cuts, Samples, Search, Segments, Summary
@@ -15,19 +17,41 @@ from gputree.rules import NO_CUT
 
 
 class TrainingRows:
-    """Training data on the kernels' device. `rows` and `items` are reordered as nodes split."""
+    """Training data on the kernels' device. `rows` and `items` are reordered as nodes split.
 
-    def __init__(self, kernels: Kernels, X: Array, targets: Array, weights: Array | None) -> None:
+    For a tree that cut between bins, `binned` is from `bin_numbers`. `kind` is as for `weigh`.
+    """
+
+    def __init__(
+        self,
+        kernels: Kernels,
+        X: Array,
+        targets: Array,
+        weights: Array | None,
+        binned: tuple[Array, Edges] | None = None,
+        **kind: Any,
+    ) -> None:
         space = kernels.space
-        self.kernels, self.space, self.X = kernels, space, X
+        self.kernels, self.space, self.values = kernels, space, X
+        self.edges: Edges | None
+        self.X, self.edges = binned or (X, None)
         self.samples: Samples
-        self.samples, self.rows, self.weight_scale = weigh(space, targets, weights)
+        self.samples, self.rows, self.weight_scale = weigh(space, targets, weights, **kind)
         self.n_rows: int = self.rows.shape[0]
-        self.items = kernels.sort_columns(X, self.rows)
+        self.items = kernels.sort_columns(self.X, self.rows)
         self.may_miss = bool(space.to_host(space.xp.any(self.items[:, -1] >= MISSING_ITEM)))
 
     def new_stats(self, n_rows: int) -> Array:
         return self.space.empty((n_rows, self.samples.n_channels), self.space.xp.int64)
+
+    def summarise(self, rows: Array, nodes: Segments, stats: Array) -> Summary:
+        return summarise(self.kernels, self.samples, rows, nodes, stats)
+
+    def around(
+        self, feature: Any, below: np.ndarray, above: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The values on either side of cuts between these entries of `X`."""
+        return (below, above) if self.edges is None else self.edges.around(feature, below, above)
 
     def describe(self, summary: Summary) -> "Groups":
         summary = on_host(self.space, summary)
@@ -40,7 +64,7 @@ class Groups(NamedTuple):
 
     weight: np.ndarray  # (groups,)
     mean: np.ndarray  # (groups, outputs)
-    sse: np.ndarray  # (groups,) summed over outputs
+    sse: np.ndarray  # (groups,) impurity times weight, summed over outputs
 
 
 class FeatureCuts(NamedTuple):
@@ -72,7 +96,7 @@ class Level:
         cls, training: TrainingRows, nodes: Segments, min_rows: int = 1, min_weight: float = 0.0
     ) -> "Level":
         stats = training.new_stats(training.n_rows)
-        summary = training.kernels.summarise(training.samples, training.rows, nodes, stats)
+        summary = training.summarise(training.rows, nodes, stats)
         return cls(training, nodes, stats, summary, min_rows, min_weight)
 
     @cached_property
@@ -88,6 +112,7 @@ class Level:
             min_rows=self.min_rows,
             min_weight=self.min_weight,
             may_miss=self.training.may_miss,
+            criterion=self.training.samples.criterion,
         )
 
     def best_cuts(self, feature: int) -> tuple[FeatureCuts, Array]:
@@ -105,10 +130,11 @@ class Level:
         go_left = space.full(training.n_rows, False, xp.bool)
         around = kernels.route(training.X, training.items, training.rows, nodes, cuts, go_left)
         children = self.children(go_left, cuts.n_left)
+        below, above = training.around(feature, *(space.to_host(side) + 0.0 for side in around[:2]))
         found = FeatureCuts(
             gain=space.to_host(cuts.gain),
-            below=space.to_host(around.below) + 0.0,
-            above=space.to_host(around.above) + 0.0,
+            below=below,
+            above=above,
             missing_left=space.to_host(cuts.n_left > cuts.n_below),
             has_missing=space.to_host(around.has_missing),
             n_left=space.to_host(cuts.n_left),
@@ -123,23 +149,24 @@ class Level:
         rows, moved = xp.asarray(training.rows, copy=True), xp.empty_like(training.rows)
         kernels.partition_rows(rows, self.nodes, n_left, go_left, moved)
         stats, children = training.new_stats(training.n_rows), self.nodes.children(n_left)
-        return training.describe(kernels.summarise(training.samples, rows, children, stats))
+        return training.describe(training.summarise(rows, children, stats))
 
     def in_user_units(self, gain: np.ndarray, node: int | slice = slice(None)) -> np.ndarray:
-        """Gains in integer steps, with nodes on the last axis, as falls in squared error."""
-        summary = self.host_summary
-        step_weight = summary.weight_unit[node] * self.training.weight_scale
-        total, unit = summary.totals[node, -1], summary.target_unit[node]
-        return HOST.rules.relative_gain(gain, total, step_weight, unit, 1.0)
+        """Gains in integer steps, with nodes on the last axis, as falls in `Groups.sse`."""
+        summary = Summary._make(field[node] for field in self.host_summary)
+        step_weight = summary.weight_unit * self.training.weight_scale
+        return restore_gain(HOST, self.training.samples, summary, gain, step_weight, 1.0)
 
 
 def on_host(space: Space, summary: Summary) -> Summary:
     return Summary._make(map(space.to_host, summary))
 
 
-def tie_margin(summary: Summary, best_gain: np.ndarray) -> np.ndarray:
+def tie_margin(criterion: Criterion, summary: Summary, best_gain: np.ndarray) -> np.ndarray:
     """(nodes,) Gains, in integer steps, that differ by no more than this are equal."""
     weight, unit = summary.totals[:, -1], summary.target_unit
-    sse = summary.impurity / unit / unit * HOST.rules.target_steps(weight) ** 2 * weight
+    steps = HOST.rules.target_steps(weight)
+    is_squared = criterion is Criterion.SQUARES
+    sse = summary.impurity / unit / unit**is_squared * steps ** (1 + is_squared) * weight
     # With extreme targets the impurity overflows or vanishes. The SSE is at least any gain.
     return ROUNDING * np.maximum(np.where(np.isfinite(sse), sse, 0.0), best_gain)

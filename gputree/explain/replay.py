@@ -30,7 +30,7 @@ def replay(
         for firsts, sizes in ((first_rank, n_leaves), (start, tree.nodes.n_rows)):
             firsts[children] = firsts[parents]
             firsts[children][1::2] += sizes[children][::2]
-    rank = space.take(space.from_host(first_rank), Predictor(tree).leaves(kernels, training.X))
+    rank = space.take(space.from_host(first_rank), Predictor(tree).leaves(kernels, training.values))
     leaves = np.flatnonzero(~tree.nodes.is_split)
     _check_leaves(training, tree, leaves[np.argsort(first_rank[leaves])], rank)
 
@@ -68,8 +68,10 @@ def _check_leaves(training: TrainingRows, tree: Tree, leaves: np.ndarray, rank: 
         raise other_data(
             f"it has {training.n_rows} rows of positive weight, not {tree.nodes.n_rows[0]}"
         )
-    if n_outputs != tree.nodes.value.shape[1]:
-        raise other_data(f"y has {n_outputs} outputs, not {tree.nodes.value.shape[1]}")
+    if n_outputs != tree.n_outputs:
+        raise other_data(f"y has {n_outputs} outputs, not {tree.n_outputs}")
+    if training.samples.n_classes != tree.classes_per_output:
+        raise other_data("y has other classes")
 
     def compare(noun: str, found: np.ndarray, fitted: np.ndarray) -> None:
         fitted = fitted[leaves]
@@ -85,7 +87,7 @@ def _check_leaves(training: TrainingRows, tree: Tree, leaves: np.ndarray, rank: 
     rows = space.take(training.rows, space.xp.argsort(rank))
     stats = training.new_stats(training.n_rows)
     nodes = Segments.of_sizes(space, counts.tolist())
-    summary = training.kernels.summarise(training.samples, rows, nodes, stats)
+    summary = training.summarise(rows, nodes, stats)
     groups = training.describe(summary)
     compare("weight", groups.weight, tree.nodes.weight)
     compare("value", groups.mean, tree.nodes.value)

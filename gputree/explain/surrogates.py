@@ -51,7 +51,8 @@ def best_surrogates(level: Level, go_left: Array, feature: int) -> Surrogates:
         rows = space.take(training.rows, space.take(position, packed))
         return space.to_host(space.take(training.X[:, feature], rows)).astype(np.float64)
 
-    threshold = HOST.rules.threshold(value_at(last_below), value_at(last_below + 1))
+    around = training.around(feature, value_at(last_below), value_at(last_below + 1))
+    threshold = HOST.rules.threshold(*around)
     total, same = level.host_summary.totals[:, -1], space.to_host(most)
     left = space.to_host(nodes.sum(xp.where(is_left, weight, 0)))
     majority = np.maximum(left, total - left)

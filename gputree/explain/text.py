@@ -25,7 +25,7 @@ def export_text(
     while pending:
         node, depth, condition = pending.pop()
         indent = "|   " * (depth - 1) + "|-- " if depth else ""
-        line = f"{indent}{condition}: n={tree.nodes.n_rows[node]}, value={value_text(tree, node)}"
+        line = f"{indent}{condition}: n={tree.nodes.n_rows[node]}, {outcome_text(model, node)}"
         left = tree.children_left[node]
         if left > 0 and depth == max_depth:
             line += f" ... {n_leaves[node]} leaves below"
@@ -59,6 +59,24 @@ def tree_and_names(model: Any, feature_names: Sequence[str] | None) -> tuple[Tre
     if len(names) != tree.n_features:
         raise ValueError(f"feature_names must hold {tree.n_features} names, not {len(names)}.")
     return tree, names
+
+
+def outcome_text(model: Any, node: int) -> str:
+    """A node's value, or each output's likeliest class and its share."""
+    tree = model.tree_
+    if not tree.classes_per_output:
+        return f"value={value_text(tree, node)}"
+    classes = model.classes_ if tree.n_outputs > 1 else [model.classes_]
+    texts = [
+        f"{labels[shares.argmax()]} ({_share_text(shares.max())})"
+        for labels, shares in zip(classes, tree.value[node], strict=True)
+    ]
+    return f"class={texts[0]}" if len(texts) == 1 else f"class=[{', '.join(texts)}]"
+
+
+def _share_text(share: float) -> str:
+    """Only a pure node reads 100%."""
+    return "100%" if share == 1 else f"{min(share, 0.999):.1%}"
 
 
 def value_text(tree: Tree, node: int) -> str:

@@ -86,7 +86,7 @@ def restore_gain(
 
     `share` is what a step of each node's weight counts for.
     """
-    total_weight, unit = summary.totals[:, -1], summary.target_unit
+    total_weight, unit = summary.totals[..., -1], summary.target_unit
     if samples.criterion is Criterion.SQUARES:
         share = share if samples.n_sums == samples.n_values else 2.0 * share
         return space.rules.relative_gain(gain, total_weight, share, unit, root_unit)
