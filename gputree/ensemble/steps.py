@@ -50,6 +50,7 @@ class Stepper:
     ) -> None:
         self.data, self.X, self.settings = data, X, settings
         self.edges: Edges | None = None
+        self._may_look_ahead = True
         if settings.max_bins is not None:
             bins, self.edges = bin_features(
                 data.kernels, X, rows, data.weights, settings.max_bins, settings.nominal
@@ -81,6 +82,14 @@ class Stepper:
             rows = space.xp.asarray(sample, copy=True)
             grown = self._regrow(residuals, rows, roots, key)
             ranges = leaves_of(space, grown)
+        elif is_plain and grown.n_leaves == 1 and self._may_look_ahead:
+            # No first cut gains, as with XOR. A single tree would go on, and may gain below.
+            ahead = self._regrow(residuals, rows, roots, key)
+            self._may_look_ahead = ahead.splits.gain.sum() > (self.gradients.unit / FINE_STEPS) ** 2
+            if self._may_look_ahead:
+                grown, ranges = ahead, leaves_of(space, ahead)
+            else:
+                rows = sample
 
         tree = trim(grown, settings.limits.max_leaf_nodes)
         leaves = ranges if tree is grown else leaves_of(space, tree)
