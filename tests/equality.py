@@ -30,5 +30,16 @@ def assert_same_tree(actual, expected, *, ignore=()):
     for name in ARRAYS:
         if name not in ignore:
             assert_same_bits(getattr(actual, name), getattr(expected, name), name)
+    assert_same_bits(actual.listed, expected.listed, "listed")
     if "gain" not in ignore:
         assert_same_bits(actual.splits.gain, expected.splits.gain, "gain")
+
+
+def trees_of(model):
+    """The trees of any fitted estimator."""
+    return getattr(model, "trees_", None) or getattr(model, "estimators_", [model])
+
+
+def assert_same_trees(actual, expected, *, ignore=()):
+    for tree, expected_tree in zip(trees_of(actual), trees_of(expected), strict=True):
+        assert_same_tree(tree, expected_tree, ignore=ignore)

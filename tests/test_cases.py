@@ -11,12 +11,18 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gputree import DecisionTreeRegressor
+from gputree import DecisionTreeRegressor, GradientBoostingRegressor
 from tests.equality import assert_same_bits
 from tests.tables import column, mixed_table, weights_of
 
+ONE_ROUND = partial(
+    GradientBoostingRegressor, n_estimators=1, learning_rate=1, min_samples_leaf=1, max_depth=None
+)
 ONE_TREE = [
     pytest.param(DecisionTreeRegressor, id="tree"),
+    pytest.param(partial(DecisionTreeRegressor, max_bins=255), id="binned tree"),
+    pytest.param(ONE_ROUND, id="boosting"),
+    pytest.param(partial(ONE_ROUND, max_bins=None), id="exact boosting"),
 ]
 """Each takes keyword parameters, and by default grows one unlimited tree on all the rows."""
 
@@ -237,7 +243,9 @@ def test_importances_sum_to_one_or_are_all_zero(make):
 
 def test_a_chain_deeper_than_the_recursion_limit_pickles(make):
     X, y = column(range(1100), float), np.arange(1100) % 2
-    assert_allclose(pickle.loads(pickle.dumps(make().fit(X, y))).predict(X), y, atol=1e-14)
+    assert_allclose(
+        pickle.loads(pickle.dumps(make(max_bins=None).fit(X, y))).predict(X), y, atol=1e-14
+    )
 
 
 def test_a_fractional_count_of_rows_is_refused(make):
@@ -247,4 +255,4 @@ def test_a_fractional_count_of_rows_is_refused(make):
 
 def test_products_of_counts_pass_32_bits(make):
     x = np.arange(100_000.0)
-    assert_fits(make(max_depth=1), column(x), x >= 50_000)
+    assert_fits(make(max_depth=1), column(x // 500), x >= 50_000)

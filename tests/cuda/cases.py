@@ -4,13 +4,14 @@ A case added here runs on the strict namespace, the emulator and a card, and the
 launches are compiled offline.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
-from gputree import DecisionTreeRegressor
-from tests.equality import assert_same_bits, assert_same_tree
+from gputree import DecisionTreeRegressor, GradientBoostingClassifier, GradientBoostingRegressor
+from tests.equality import assert_same_bits, assert_same_trees
 
 
 class Case(NamedTuple):
@@ -26,15 +27,10 @@ class Case(NamedTuple):
         """Fit and predict with these parameters, and compare with the CPU."""
         model, expected = self.fit(**parameters), self.fit(device="cpu", kernels="portable")
         assert model.device_ != "cpu"
-        for member, expected_member in zip(_members(model), _members(expected), strict=True):
-            assert_same_tree(member, expected_member)
+        assert_same_trees(model, expected)
         for X in self.X, self.X[::-1, ::-1], self.X[:1], self.X[:0]:
             assert_same_bits(model.predict(X), expected.predict(X))
         return model
-
-
-def _members(model):
-    return np.ravel(np.array(getattr(model, "estimators_", [model]), object))
 
 
 def table(n_rows, n_features=4, dtype=np.float32, missing=0.0):
@@ -78,4 +74,22 @@ def _cases():
     yield "subnormal features", Case(tree(), X, y)
 
 
-CASES = dict(_cases())
+def _boosting_cases():
+    boost = partial(GradientBoostingRegressor, n_estimators=2, max_depth=3, min_samples_leaf=3)
+    classify = partial(GradientBoostingClassifier, n_estimators=2, max_depth=2, max_bins=12)
+    X, y = table(600, missing=0.1)
+    weights = np.random.default_rng(0).random(600)
+    yield "binned tree", Case(DecisionTreeRegressor(max_bins=7, max_depth=4), X, y, weights)
+    yield "boosting", Case(boost(max_bins=40), X, y)
+    model = boost(max_bins=9, subsample=0.6, max_features=2, max_leaf_nodes=5, random_state=0)
+    yield "boosting on samples", Case(model, X, y, weights)
+    model = boost(max_bins=9, l2_regularization=3, monotonic_cst=[1, 0, 0, -1])
+    yield "boosting with constraints", Case(model, X, y)
+    yield "exact boosting", Case(boost(max_bins=None, loss="huber"), X, y, weights.round() + 1)
+    model = boost(max_bins=9, loss="poisson", n_iter_no_change=1, random_state=0)
+    yield "boosting that stops early", Case(model, X, np.abs(y))
+    yield "boosting two classes", Case(classify(), X, y > 0)
+    yield "boosting three classes", Case(classify(), X, np.digitize(y, [-1, 1]))
+
+
+CASES = dict(_cases()) | dict(_boosting_cases())
