@@ -127,6 +127,9 @@ class Stepper:
             return True
         if not data.space.to_host(self.gradients.is_blurred):
             return False
+        contrast = np.abs(nodes.value[1::2] - nodes.value[2::2]) / self.gradients.unit
+        if (contrast * resolution.min() < FINE_STEPS).any():
+            return True
         means, spread = data.describe(residuals, rows, leaves.segments)
         size = np.where(spread > 0, spread, np.abs(means))
         steps = size * np.minimum(resolution / self.gradients.unit, FINE_STEPS**2 / np.abs(means))

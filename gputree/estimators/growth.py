@@ -102,11 +102,11 @@ class Growth(MultiOutputMixin, Estimator):
         )
         limits = resolve_limits(training.parameters, rows.shape[0])
         n_drawn = resolve_max_features(self.max_features, X.shape[1])
-        edges = None
+        edges, nominal = None, training.schema.nominal
         if self.max_bins is not None:
             steps, _ = whole_weights(kernels, samples, rows)
-            X, edges = bin_numbers(kernels, X, rows, steps, self.max_bins)
-        task = Task(X, edges, samples, rows, weight_scale, limits, n_drawn, self.ccp_alpha)
+            X, edges = bin_numbers(kernels, X, rows, steps, self.max_bins, nominal)
+        task = Task(X, edges, samples, rows, weight_scale, limits, n_drawn, self.ccp_alpha, nominal)
         return task, attributes | {
             "limits_": limits,
             "n_outputs_": targets.shape[1],

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from gputree.arrays import Array
 from gputree.columns import Columns
 from gputree.columns.binning import Edges
+from gputree.columns.nominal import NominalColumns, list_levels
+from gputree.columns.sorted import SortedColumns
 from gputree.grow.levels import grow
 from gputree.grow.pruning import prune
 from gputree.grow.sampling import FeatureSampler
@@ -25,6 +27,7 @@ class Task:
     limits: Limits
     n_drawn: int  # features per node
     ccp_alpha: float
+    nominal: tuple[int, ...] = ()  # these features need `SortedColumns`
 
     def grow(
         self,
@@ -36,7 +39,16 @@ class Task:
     ) -> list[Tree]:
         """A finished tree for each root. `rows` are reordered."""
         sampler = FeatureSampler(roots.space, self.X.shape[1], self.n_drawn, seeds)
+        if self.nominal:
+            assert isinstance(columns, SortedColumns)
+            columns = NominalColumns(columns, self.nominal)
         trees = grow(columns, statistics, rows, roots, self.limits, sampler)
+        if self.nominal:
+            space, starts = roots.space, roots.space.to_host(roots.start).tolist()
+            trees = [
+                list_levels(space, tree, self.X, rows[start:], self.nominal)
+                for tree, start in zip(trees, starts, strict=True)
+            ]
         if self.edges is not None:
             trees = [self.edges.restore(tree) for tree in trees]
         if self.samples.n_classes:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from gputree import DecisionTreeRegressor, GradientBoostingClassifier, GradientBoostingRegressor
@@ -28,7 +29,8 @@ class Case(NamedTuple):
         model, expected = self.fit(**parameters), self.fit(device="cpu", kernels="portable")
         assert model.device_ != "cpu"
         assert_same_trees(model, expected)
-        for X in self.X, self.X[::-1, ::-1], self.X[:1], self.X[:0]:
+        backwards = self.X[::-1, ::-1] if isinstance(self.X, np.ndarray) else self.X[::-1]
+        for X in self.X, backwards, self.X[:1], self.X[:0]:
             assert_same_bits(model.predict(X), expected.predict(X))
         return model
 
@@ -92,4 +94,14 @@ def _boosting_cases():
     yield "boosting three classes", Case(classify(), X, np.digitize(y, [-1, 1]))
 
 
-CASES = dict(_cases()) | dict(_boosting_cases())
+def _nominal_cases():
+    X, y = table(500, missing=0.1)
+    levels = np.random.default_rng(0).integers(0, 90, 500) ** 2 // 100
+    frame = pd.DataFrame({"x": X[:, 0], "level": pd.Categorical(levels), "sign": np.sign(X[:, 3])})
+    y = y + levels % 3
+    yield "levels", Case(DecisionTreeRegressor(max_depth=4), frame, np.c_[y, y**2])
+    model = GradientBoostingRegressor(n_estimators=2, max_depth=3, min_samples_leaf=6, max_bins=20)
+    yield "boosting on levels", Case(model, frame, y)
+
+
+CASES = dict(_cases()) | dict(_boosting_cases()) | dict(_nominal_cases())

@@ -69,7 +69,7 @@ def _digest(kernel: Callable[..., Any], constants: dict[str, Any]) -> str:
         facts += [(name, value) for name, value in used if isinstance(value, int | float)]
     modules = {function.__module__ for function in functions} | {__name__, *INTRINSIC_MODULES}
     sources = b"".join(map(_source, sorted(modules)))
-    return hashlib.sha256(sources + repr(facts).encode()).hexdigest()[:16]
+    return hashlib.sha256(sources + repr([sorted(modules), facts]).encode()).hexdigest()[:16]
 
 
 @cache
