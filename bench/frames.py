@@ -1,0 +1,125 @@
+"""Data frames: their cost over arrays, one model from every library, and native categories."""
+
+import json
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow.parquet
+
+import gputree
+from bench.sheet import TIMES_AND_LOSS, Entry, Sheet, short, verdict
+from bench.tables import HELD_OUT_SHARE
+from gputree.cli.bench.contenders import matched_boosting
+from gputree.cli.bench.data import Dataset, friedman
+from gputree.cli.bench.timing import format_seconds
+
+MOST_OVERHEAD = 0.1
+N_FEATURES = 20
+READERS = pd.read_parquet, pl.read_parquet, pyarrow.parquet.read_table
+
+
+def overhead(sheet: Sheet) -> None:
+    sheet.table(
+        "A numeric frame against the array",
+        ("Job", "Array", "pandas", "More", "Polars", "More", "Result"),
+        f"The target is at most {MOST_OVERHEAD:.0%} more. The array is row by row, and the frames "
+        "hold their own copy, column by column.",
+    )
+    models = {
+        "tree, depth 10": partial(gputree.DecisionTreeRegressor, max_depth=10),
+        "boosting, 100 rounds": partial(gputree.GradientBoostingRegressor, verbose=0),
+    }
+    for name, make in models.items():
+        for n_rows in (5_000, 200_000, 2_000_000) if sheet.full else (5_000, 200_000):
+            if sheet.wants(job := f"{name}, {short(n_rows)} x {N_FEATURES}"):
+                data = friedman(sheet.rows(n_rows), N_FEATURES)
+                _overhead_rows(sheet, job, partial(make, n_jobs=sheet.threads), data)
+
+
+def _overhead_rows(sheet: Sheet, job: str, make: Callable, data: Dataset) -> None:
+    def row(step: str, calls: list[Callable]) -> None:
+        for call in calls:
+            call()
+        array, *frames = (timer.seconds for timer in sheet.race(calls))
+        cells = [text for s in frames for text in (format_seconds(s), f"{s / array - 1:+.0%}")]
+        is_met = max(frames) <= (1 + MOST_OVERHEAD) * array
+        sheet.row(f"{job}: {step}", format_seconds(array), *cells, verdict(is_met))
+
+    tables, models = _held(data.X), [make() for _ in range(3)]
+    row("fit", [partial(m.fit, X, data.y) for m, X in zip(models, tables, strict=True)])
+    for step, given in (("predict", tables), ("predict one row", _held(data.X[:1]))):
+        row(step, [partial(m.predict, X) for m, X in zip(models, given, strict=True)])
+
+
+def _held(X: np.ndarray) -> list[object]:
+    columns = {f"x{i}": column.copy() for i, column in enumerate(X.T)}
+    return [X, pd.DataFrame(columns), pl.DataFrame(columns)]
+
+
+def same_model(sheet: Sheet) -> None:
+    sheet.table(
+        "Real tables as they are read",
+        ("Table", "Shape", "Nominal columns", "pandas", "Polars", "PyArrow", "Same models"),
+        "Times are those of a tree of depth 8. A tree, a forest and boosting are compared: their "
+        "schemas, and the bits of their predictions.",
+    )
+    for name, path, target, kind in _files(sheet, "as read"):
+        tables = [read(path) for read in READERS]
+        ys = [table[target] for table in tables]
+        Xs = [tables[0].drop(columns=target), *(table.drop([target]) for table in tables[1:])]
+        method = "predict" if kind == "Regressor" else "predict_proba"
+        is_same, common = True, {"max_depth": 8, "random_state": 0, "n_jobs": sheet.threads}
+        for family in ("RandomForest", "GradientBoosting", "DecisionTree"):
+            more = {} if family == "DecisionTree" else {"n_estimators": 10}
+            models = [getattr(gputree, family + kind)(**common, **more) for _ in tables]
+            fits = [partial(m.fit, X, y) for m, X, y in zip(models, Xs, ys, strict=True)]
+            answers = {getattr(fit(), method)(X).tobytes() for fit, X in zip(fits, Xs, strict=True)}
+            is_same &= len(answers) == len({model.schema_ for model in models}) == 1
+        times = (format_seconds(timer.seconds) for timer in sheet.race(fits))
+        size, n_nominal = "{:,} x {}".format(*Xs[0].shape), len(models[0].schema_.nominal)
+        sheet.row(name, size, str(n_nominal), *times, verdict(is_same))
+
+
+def categories(sheet: Sheet) -> None:
+    sheet.table(
+        "Boosting with native categories",
+        TIMES_AND_LOSS,
+        "100 rounds of depth 6. Every library gets the same pandas frame, with text as categories.",
+    )
+    for name, path, target, kind in _files(sheet, "categories"):
+        frame = pd.read_parquet(path).sample(frac=1, random_state=0)
+        y = frame.pop(target)
+        text = [column for column in frame if not pd.api.types.is_numeric_dtype(frame[column])]
+        if not text:
+            continue
+        frame, n_classes = frame.astype(dict.fromkeys(text, "category")), 0
+        if kind == "Classifier":
+            y, n_classes = pd.factorize(y, sort=True)[0], y.nunique()
+        y, n_test = np.asarray(y), int(HELD_OUT_SHARE * len(y))
+        data = Dataset(frame[n_test:], y[n_test:], frame[:n_test], y[:n_test], n_classes)
+        job = matched_boosting(6, sheet.threads, 100, kind)
+        xgboost = job.xgboost().renamed("XGBoost hist", enable_categorical=True)
+        entries = sheet.fit_all([job.gputree(), xgboost, job.lightgbm(), job.sklearn()], data)
+        mine: Entry = entries["gputree"]
+        for other in list(entries.values())[1:]:
+            sheet.compare(name, mine, other, 1)
+
+
+def _files(sheet: Sheet, job: str) -> Iterator[tuple[str, Path, str, str]]:
+    """Each wanted table's name, file, target and kind of estimator."""
+    folder = sheet.options.data
+    if folder is None:
+        sheet.note("Left out: real tables, which need --data FOLDER.")
+        return
+    for name, facts in json.loads((folder / "index.json").read_text()).items():
+        if sheet.wants(f"{job}: {name}"):
+            kind = "Classifier" if facts["task"] == "classification" else "Regressor"
+            yield name, folder / f"{name}.parquet", facts["target"], kind
+
+
+if __name__ == "__main__":
+    Sheet.main(__doc__, overhead, same_model, categories)
