@@ -1,7 +1,8 @@
 """Questions about splits: a fitted tree's report, and the score of any one cut."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,14 +20,22 @@ from gputree.estimators.parameters import (
     resolve_seed,
     whole,
 )
-from gputree.estimators.placement import choose_kernels, locate, move, on_host, space_to_predict
+from gputree.estimators.placement import (
+    choose_kernels,
+    locate,
+    locate_targets,
+    move,
+    on_host,
+    space_to_predict,
+)
 from gputree.explain.level import TrainingRows
 from gputree.explain.replay import other_data
 from gputree.explain.report import SplitReport, make_report
 from gputree.explain.scoring import score_sides
-from gputree.explain.text import tree_and_names
+from gputree.explain.text import tree_and_schema
 from gputree.grow.stopping import Limits
 from gputree.inputs.features import read_features, read_training_features
+from gputree.inputs.frames import as_frame, series_as_frame
 from gputree.inputs.numbers import as_array
 from gputree.inputs.targets import read_targets, read_weights
 from gputree.kernels.interface import Weighting
@@ -72,13 +81,13 @@ class SplitReportMixin(Growth):
         feature_names : sequence of str or None
             Names to show in place of the fitted ones.
         """
-        tree, names = tree_and_names(self, feature_names)
+        tree, schema = tree_and_schema(self, feature_names)
         check_parameter("max_depth", max_depth, FORMS["max_depth"])
         check_parameter("n_resamples", n_resamples, (whole(0),))
         check_parameter("tolerance", tolerance, (NON_NEGATIVE,))
         check_parameter("random_state", random_state, FORMS["random_state"])
         home, X = self._report_features(X)
-        others = locate(y), locate(sample_weight)
+        others = locate_targets(y), locate_targets(sample_weight)
         space = space_to_predict(self.device_ if self.device == "auto" else self.device, home)
         kernels = choose_kernels(space, self.kernels, self.n_jobs, X.size * (1 + n_resamples))
 
@@ -90,7 +99,7 @@ class SplitReportMixin(Growth):
                 self._training_rows(Training(kernels, self._checked_parameters(), *data)),
                 tree,
                 self.limits_,
-                names,
+                schema,
                 saw_all_features=self.max_features_ == tree.n_features,
                 max_depth=max_depth,
                 n_resamples=int(n_resamples),
@@ -123,30 +132,61 @@ class SplitReportMixin(Growth):
         space.put(weights, rows, scale if is_equal else space.take(samples.weights, rows) * scale)
         binned = None if task.edges is None else (task.X, task.edges)
         kind = {"criterion": samples.criterion, "n_classes": samples.n_classes}
-        return TrainingRows(kernels, X, samples.targets, weights, binned, **kind)
+        return TrainingRows(
+            kernels, X, samples.targets, weights, binned, training.schema.nominal, **kind
+        )
 
 
 def score_split(
-    x: Any, y: Any, threshold: float, sample_weight: Any = None, *, missing_left: bool | None = None
+    x: Any, y: Any, threshold: Any, sample_weight: Any = None, *, missing_left: bool | None = None
 ) -> Bunch:
     """Score the cut ``x <= threshold`` of one feature, as a regression tree would.
+
+    `threshold` is a value of the kind that x holds, such as a number, a date or an ordered level.
+    If it is a set or a list, the cut is ``x in threshold``.
 
     Returns ``n_left``, ``n_right``, ``mean_left``, ``mean_right``, ``sse_parent``, ``sse_left``,
     ``sse_right`` and ``gain``, as keys and as attributes. Rows where x is NaN join the side that
     gains more, unless `missing_left` names one. An empty side has a mean of NaN.
     """
-    check_parameter("threshold", threshold, (THRESHOLD,))
-    x = as_array(on_host(x), "x")
-    if x.ndim == 0 or x.shape[1:] not in ((), (1,)):
-        raise ValueError(f"x must be one feature, of shape (rows,), not {x.shape}.")
-    column = read_training_features(x.reshape(-1, 1))[0][:, 0]
-    targets = read_targets(HOST, on_host(y), len(x))
-    weights = read_weights(HOST, on_host(sample_weight), len(x))
-    kernels = choose_kernels(HOST, "portable", 1, len(x))  # one cut does not repay compiling
+    column, threshold = _read_cut(on_host(x), threshold)
+    targets = read_targets(HOST, on_host(y), len(column))
+    weights = read_weights(HOST, on_host(sample_weight), len(column))
+    kernels = choose_kernels(HOST, "portable", 1, len(column))  # one cut does not repay compiling
     sides = [bool(missing_left)]
     if missing_left is None and np.isnan(column).any():
         sides.append(True)
     with HOST.activate():
-        ways = (HOST.rules.goes_left(column, float(threshold), side) for side in sides)
+        ways = (HOST.rules.goes_left(column, threshold, side) for side in sides)
         scores = [score_sides(kernels, go_left, targets, weights) for go_left in ways]
     return max(scores, key=lambda score: score.gain)
+
+
+def _read_cut(x: Any, threshold: Any) -> tuple[np.ndarray, float]:
+    """The user's cut as (rows,) floats and a threshold on them."""
+    table = series_as_frame(x)
+    if as_frame(table) is None:
+        table = as_array(table, "x")
+        table = table.reshape(-1, 1) if table.ndim == 1 else table
+    if table.shape[1:] != (1,):
+        raise ValueError(f"x must be one feature, of shape (rows,), not {table.shape}.")
+    is_set = isinstance(threshold, Set | list | tuple)
+    matrix, schema = read_training_features(table, HOST, [0] if is_set else "from_dtype")
+    column = matrix[:, 0]
+    if schema.is_numeric and not is_set:
+        check_parameter("threshold", threshold, (THRESHOLD,))
+        return column, float(threshold)
+    if schema.nominal and not is_set:
+        raise ValueError("The levels of x have no order. As threshold, pass a set of them.")
+    cells = np.fromiter(threshold if is_set else [threshold], object)[:, None]
+    try:
+        values = read_features(cells, replace(schema, names=None), "score_split")[:, 0]
+    except ValueError:
+        raise ValueError(
+            f"threshold must be of the kind that x holds. Got {threshold!r}."
+        ) from None
+    for cell in cells[np.isnan(values), 0][:1]:
+        raise ValueError(f"threshold names {cell!r}, which is not among the values of x.")
+    if is_set:
+        return np.where(np.isnan(column), np.nan, ~np.isin(column, values)), 0.5
+    return column, float(values[0])

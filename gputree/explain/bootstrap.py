@@ -1,7 +1,8 @@
 """Hold each node's contest again on resamples of its rows.
 
-A resample changes how often a row counts, never the order of a column, so nothing is sorted
-again. Several resamples of a level are scanned in one call, as if they were nodes of other trees::
+A resample changes how often a row counts, never the order of a numeric column, so only the
+levels of nominal features are sorted again. Several resamples of a level are scanned in one call,
+as if they were nodes of other trees::
 
     resample  [     0      ][     1      ]
     node      [  a  ][  b  ][  a  ][  b  ]
@@ -11,7 +12,7 @@ again. Several resamples of a level are scanned in one call, as if they were nod
 import numpy as np
 
 from gputree.arrays import HOST, Array
-from gputree.explain.level import Level, TrainingRows, on_host, tie_margin
+from gputree.explain.level import Level, TrainingRows, on_host, run_totals, tie_margin
 from gputree.kernels.interface import (
     MISSING_ITEM,
     POSITION_BITS,
@@ -61,6 +62,7 @@ class _Batch:
         training, nodes = level.training, level.nodes
         space, xp = training.space, training.space.xp
         self.level = level
+        self.nominal = tuple(np.flatnonzero(np.isin(features, training.nominal)).tolist())
         self.nodes = Segments.of_sizes(space, space.to_host(nodes.count).tolist() * size)
         self.rows = xp.tile(space.take(training.rows, nodes.position), (size,))
         items = training.items[space.from_host(features)[:, None], nodes.position[None, :]]
@@ -80,10 +82,16 @@ class _Batch:
         if training.samples.weighting is not Weighting.EQUAL:  # else the weight is the count
             totals = xp.concat([summary.totals, nodes.count[:, None]], axis=1)
             counted = summary._replace(totals=totals, value=summary.value[:, : summary.n_sums])
-        gains = []
+        items, gains = self.items, []
+        if self.nominal:  # on a copy, for the levels that were not drawn become missing
+            items = xp.asarray(items, copy=True)
+            search = self.level.search(summary, 0)._replace(counted=True)
+            kernels.order_levels(items, stats, nodes, counted, search, self.nominal)
         for feature in range(len(may_enter)):
             search = self.level.search(summary, feature)._replace(counted=True)
-            gains.append(kernels.best_cuts(self.items, stats, nodes, counted, search).gain)
+            if feature in self.nominal:
+                search = search._replace(may_miss=True)
+            gains.append(kernels.best_cuts(items, stats, nodes, counted, search).gain)
         gain = np.where(may_enter, space.to_host(xp.stack(gains)), NO_CUT)
         best = gain.max(axis=0)
         margin = tie_margin(training.samples.criterion, on_host(space, summary), best)
@@ -94,21 +102,26 @@ def find_copies(training: TrainingRows) -> np.ndarray:
     """(features,) For each, the first feature that orders the rows alike, or in reverse.
 
     Such columns offer the same cuts everywhere. They are recognised by a hash of each row's rank,
-    taken before any node is split.
+    taken before any node is split. Nominal features are copies if they group the rows alike.
     """
     space, xp, rules = training.space, training.space.xp, training.space.rules
 
-    def fingerprint(items: Array) -> Array:
+    def fingerprint(feature: int) -> Array:
+        items = training.items[feature, :]
         code, is_present = items >> POSITION_BITS, items < MISSING_ITEM
         rank = space.running_sum(code[1:] != code[:-1])
         key = rules.mix(items & POSITION_MASK)
+        if feature in training.nominal:
+            group = run_totals(space, code != xp.roll(code, 1), key) & POSITION_MASK
+            total = xp.sum(xp.where(is_present, rules.keyed_hash(key, group), 0))
+            return xp.stack([total, xp.full_like(total, -1)])
         rising, falling = (
             xp.sum(xp.where(is_present, rules.keyed_hash(key, ranks), 0))
             for ranks in (rank, xp.max(xp.where(is_present, rank, 0)) - rank)
         )
         return xp.stack([xp.minimum(rising, falling), xp.maximum(rising, falling)])
 
-    prints = [fingerprint(training.items[f, :]) for f in range(training.items.shape[0])]
+    prints = list(map(fingerprint, range(training.items.shape[0])))
     _, first, group = np.unique(
         space.to_host(xp.stack(prints)), axis=0, return_index=True, return_inverse=True
     )

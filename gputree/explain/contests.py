@@ -25,7 +25,8 @@ class Candidate(NamedTuple):
 
     feature: int
     cut: Cut
-    threshold: float
+    surrogate: Cut | None
+    threshold: float  # NaN if the feature is nominal
     chosen: bool
     n_left: int
     n_right: int
@@ -77,10 +78,12 @@ class Judge:
         chosen = self.tree.feature[numbers], np.arange(len(numbers))
         is_chosen = np.arange(len(cuts.gain))[:, None] == chosen[0]
         can_split = cuts.gain != NO_CUT
-        threshold = thresholds_between(cuts.below, cuts.above)
+        is_nominal = np.isin(np.arange(len(cuts.gain)), level.training.nominal)[:, None]
+        threshold = np.where(is_nominal, np.nan, thresholds_between(cuts.below, cuts.above))
         gain = cuts.gain[chosen]
         margin = tie_margin(level.training.samples.criterion, level.host_summary, gain)
-        is_same = (rows_moved == 0) & (threshold == self.tree.threshold[numbers]) & can_split
+        is_same = (is_nominal | (threshold == self.tree.threshold[numbers])) & can_split
+        is_same &= rows_moved == 0
         is_beaten = self.saw_all_features & (cuts.gain.max(axis=0) > gain + margin)
         for node in numbers[~is_same[chosen] | is_beaten][:1]:
             raise other_data(f"node {node} would split differently")
@@ -111,7 +114,9 @@ class Judge:
             "gap": gap,
             "rows_moved": rows_moved,
             "win_share": shares,
-            "surrogate_threshold": np.where(is_chosen, np.nan, surrogates.threshold),
+            "surrogate_threshold": np.where(
+                is_chosen, np.nan, HOST.rules.threshold(*surrogates[:2])
+            ),
             "surrogate_reversed": surrogates.is_reversed,
             "agree": np.where(is_chosen, np.nan, surrogates.agree),
             "adj": np.where(is_chosen, np.nan, surrogates.adj),
@@ -122,9 +127,18 @@ class Judge:
         for i, node in enumerate(numbers.tolist()):
             features = ranking[: can_split[:, i].sum(), i]
             cut = (getattr(cuts, field)[features, i].tolist() for field in Cut._fields)
-            evidence = (columns[field][features, i].tolist() for field in Candidate._fields[2:])
-            candidates = list(map(Candidate, features.tolist(), map(Cut, *cut), *evidence))
+            best = list(map(Cut, *cut))
+            if best[0].listed:  # the tree also lists absent levels that share a bin
+                best[0] = Cut.of(self.tree, self.tree.children_left[node] // 2)
+            imitations = [None, *(_imitation(surrogates, f, i) for f in features[1:])]
+            evidence = (columns[field][features, i].tolist() for field in Candidate._fields[3:])
+            candidates = list(map(Candidate, features.tolist(), best, imitations, *evidence))
             yield Contest(node, verdicts[i], candidates, [c[i] for c in curves[: len(features)]])
+
+
+def _imitation(surrogates: Surrogates, feature: int, node: int) -> Cut | None:
+    below, above, listed, _, agree, _ = (field[feature, node] for field in surrogates)
+    return None if np.isnan(agree) else Cut(float(below), float(above), False, False, listed)
 
 
 def _measure(level: Level, go_left: Array) -> tuple[FeatureCuts, Surrogates, np.ndarray]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gputree.arrays import HOST
 from gputree.explain.level import Level
-from gputree.kernels.interface import POSITION_MASK
+from gputree.kernels.interface import POSITION_BITS, POSITION_MASK
 from gputree.kernels.portable.scan import Scorer
 from gputree.rules import NO_CUT
 
@@ -15,6 +15,7 @@ MAX_POINTS = 500
 
 class Curve(NamedTuple):
     threshold: np.ndarray  # rising; infinite for a cut beside an infinite or a missing value
+    # For a nominal feature, a threshold is the number of levels that go left.
     gain: np.ndarray
 
 
@@ -26,12 +27,19 @@ def gain_curves(level: Level, features: np.ndarray) -> list[Curve]:
     scorer = Scorer(level.stats, nodes, level.summary, level.search(level.summary, 0))
     gains = space.to_host(scorer.score(training.items, chosen[None, :])[0])[0]
     feature = nodes.spread(chosen)
-    rows = space.take(training.rows, training.items[feature, nodes.position] & POSITION_MASK)
+    items = training.items[feature, nodes.position]
+    rows = space.take(training.rows, items & POSITION_MASK)
     values = space.to_host(space.cast(training.X[rows, feature], xp.float64))
     cuts = np.flatnonzero(gains != NO_CUT)
     bounds = np.searchsorted(cuts, space.to_host(nodes.offset)).tolist()
     around = training.around(features.repeat(np.diff(bounds)), values[cuts], values[cuts + 1])
     gains, thresholds = gains[cuts], thresholds_between(*around)
+    if training.nominal:
+        code = items >> POSITION_BITS
+        ends = space.running_sum(code != xp.roll(code, -1))
+        n_levels = space.to_host(ends[1:] - nodes.spread(space.take(ends, nodes.offset[:-1])))
+        is_nominal = np.isin(features, training.nominal).repeat(np.diff(bounds))
+        thresholds = np.where(is_nominal, n_levels[cuts], thresholds)
     curves = []
     for node in range(nodes.n_nodes):
         kept = bounds[node] + _peaks(gains[bounds[node] : bounds[node + 1]])

@@ -8,7 +8,7 @@ import numpy as np
 from gputree.explain.conditions import conditions
 from gputree.explain.contests import Contest
 from gputree.explain.report import SplitReport
-from gputree.explain.text import check_depth, count_leaves, outcome_text, tree_and_names
+from gputree.explain.text import check_depth, count_leaves, outcome_writer, tree_and_schema
 from gputree.explain.wording import VERDICTS, listed
 from gputree.model.tree import Tree
 
@@ -38,28 +38,28 @@ def boxes_of(
 ) -> list[Box]:
     if report is not None and not isinstance(report, SplitReport):
         raise TypeError(f"report must come from model.split_report, not be a {type(report)}.")
-    tree, names = tree_and_names(model, feature_names)
+    tree, schema = tree_and_schema(model, feature_names)
     check_depth(max_depth)
     if report is not None and not _is_same(report.tree, tree):
         raise ValueError("The report is of another tree. Call model.split_report again.")
     if report is not None and feature_names is None:
-        names = report.feature_names
+        schema = report.schema
     contests = {} if report is None else report.contests
     depths, n_leaves = tree.compute_node_depths() - 1, count_leaves(tree)
     depths = depths if max_depth is None else depths[depths <= max_depth]
     values = tree.nodes.value[: len(depths)]
     fills = _class_fills(values) if len(tree.classes_per_output) == 1 else _fills(values)
-    boxes = []
+    boxes, outcome = [], outcome_writer(model)
     for node, depth in enumerate(depths.tolist()):
-        details = f"n={tree.nodes.n_rows[node]}, {outcome_text(model, node)}"
+        details = f"n={tree.nodes.n_rows[node]}, {outcome(node)}"
         box, left = Box(depth, (), "", details, "", fills[node]), int(tree.children_left[node])
         if left > 0 and depth == max_depth:
             box = box._replace(details=f"{details} ... {n_leaves[node]} leaves")
         elif left > 0:
             box = box._replace(
                 children=(left, left + 1),
-                title=conditions(tree, left // 2, names[tree.feature[node]])[0],
-                contest=_rivalry(contests.get(node), names),
+                title=conditions(tree, left // 2, schema, brief=True)[0],
+                contest=_rivalry(contests.get(node), schema.labels),
             )
         boxes.append(box)
     return boxes
@@ -73,7 +73,7 @@ def _rivalry(contest: Contest | None, names: Sequence[str]) -> str:
 
 
 def _is_same(one: Tree, other: Tree) -> bool:
-    pairs = zip((*one.nodes, *one.splits), (*other.nodes, *other.splits), strict=True)
+    pairs = zip(*((*tree.nodes, *tree.splits, tree.listed) for tree in (one, other)), strict=True)
     return all(np.array_equal(a, b, equal_nan=True) for a, b in pairs)
 
 

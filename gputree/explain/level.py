@@ -7,12 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.arrays import HOST, Array, Space
-from gputree.columns.binning import Edges
+from gputree.columns.binning import Edges, level_numbers
 from gputree.criteria import Criterion
 from gputree.grow.statistics import restore_gain, summarise, weigh
 from gputree.grow.stopping import ROUNDING
 from gputree.kernels import Kernels
-from gputree.kernels.interface import MISSING_ITEM, Cuts, Samples, Search, Segments, Summary
+from gputree.kernels.interface import (
+    LEVEL_BITS,
+    MISSING_ITEM,
+    NO_LEVEL,
+    Cuts,
+    Samples,
+    Search,
+    Segments,
+    Summary,
+)
 from gputree.rules import NO_CUT
 
 
@@ -29,10 +38,11 @@ class TrainingRows:
         targets: Array,
         weights: Array | None,
         binned: tuple[Array, Edges] | None = None,
+        nominal: tuple[int, ...] = (),
         **kind: Any,
     ) -> None:
         space = kernels.space
-        self.kernels, self.space, self.values = kernels, space, X
+        self.kernels, self.space, self.values, self.nominal = kernels, space, X, nominal
         self.edges: Edges | None
         self.X, self.edges = binned or (X, None)
         self.samples: Samples
@@ -75,6 +85,7 @@ class FeatureCuts(NamedTuple):
     above: np.ndarray
     missing_left: np.ndarray
     has_missing: np.ndarray
+    listed: np.ndarray  # objects: `Cut.listed`
     n_left: np.ndarray
     mean: np.ndarray  # (nodes, 2, outputs): left, then right
     sse: np.ndarray  # (nodes, 2)
@@ -97,7 +108,13 @@ class Level:
     ) -> "Level":
         stats = training.new_stats(training.n_rows)
         summary = training.summarise(training.rows, nodes, stats)
-        return cls(training, nodes, stats, summary, min_rows, min_weight)
+        level = cls(training, nodes, stats, summary, min_rows, min_weight)
+        if training.nominal:
+            search = level.search(summary, 0)
+            training.kernels.order_levels(
+                training.items, stats, nodes, summary, search, training.nominal
+            )
+        return level
 
     @cached_property
     def host_summary(self) -> Summary:
@@ -131,17 +148,38 @@ class Level:
         around = kernels.route(training.X, training.items, training.rows, nodes, cuts, go_left)
         children = self.children(go_left, cuts.n_left)
         below, above = training.around(feature, *(space.to_host(side) + 0.0 for side in around[:2]))
+        missing_left = space.to_host(cuts.n_left > cuts.n_below)
+        has_missing, listed = space.to_host(around.has_missing), no_levels(nodes.n_nodes)
+        if feature in training.nominal:
+            below = above = np.full(nodes.n_nodes, np.nan)
+            left_is_heavier = children.weight[::2] > children.weight[1::2]
+            missing_left = np.where(has_missing, missing_left, left_is_heavier)
+            is_listed = space.take(go_left, nodes.position) != nodes.spread(
+                space.from_host(missing_left)
+            )
+            listed = self.levels_among(feature, nodes.position, is_listed)
         found = FeatureCuts(
             gain=space.to_host(cuts.gain),
             below=below,
             above=above,
-            missing_left=space.to_host(cuts.n_left > cuts.n_below),
-            has_missing=space.to_host(around.has_missing),
+            missing_left=missing_left,
+            has_missing=has_missing,
+            listed=listed,
             n_left=space.to_host(cuts.n_left),
             mean=children.mean.reshape(nodes.n_nodes, 2, -1),
             sse=children.sse.reshape(-1, 2),
         )
         return found, go_left
+
+    def levels_among(self, feature: int, positions: Array, is_wanted: Array) -> np.ndarray:
+        """Each node's tuple of the levels at the wanted `positions`. Both are in packed order."""
+        training, space, xp = self.training, self.training.space, self.training.space.xp
+        level = level_numbers(space, training.values, space.take(training.rows, positions), feature)
+        keys = xp.where(is_wanted, (self.nodes.node << LEVEL_BITS) | level, NO_LEVEL)
+        keys = np.unique(space.to_host(keys))
+        keys = keys[keys & NO_LEVEL != NO_LEVEL]
+        bounds = keys.searchsorted(np.arange(1, self.nodes.n_nodes) << LEVEL_BITS)
+        return np.fromiter((tuple(x.tolist()) for x in np.split(keys & NO_LEVEL, bounds)), object)
 
     def children(self, go_left: Array, n_left: Array) -> Groups:
         """Each node's left child, then its right, if the nodes were split so."""
@@ -156,6 +194,17 @@ class Level:
         summary = Summary._make(field[node] for field in self.host_summary)
         step_weight = summary.weight_unit * self.training.weight_scale
         return restore_gain(HOST, self.training.samples, summary, gain, step_weight, 1.0)
+
+
+def no_levels(n_nodes: int) -> np.ndarray:
+    return np.fromiter([()] * n_nodes, object)
+
+
+def run_totals(space: Space, starts_run: Array, values: Array) -> Array:
+    """At each place, the int64 sum of `values` over the run that it lies in."""
+    xp, run, sums = space.xp, space.running_sum(starts_run)[1:], space.running_sum(values)
+    first, stop = xp.searchsorted(run, run), xp.searchsorted(run, run, side="right")
+    return space.take(sums, stop) - space.take(sums, first)
 
 
 def on_host(space: Space, summary: Summary) -> Summary:

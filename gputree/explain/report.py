@@ -15,13 +15,15 @@ from gputree.explain.level import TrainingRows
 from gputree.explain.optional import require
 from gputree.explain.replay import replay
 from gputree.grow.stopping import Limits
+from gputree.inputs.schema import Schema
 from gputree.model.tree import Tree
 
 EVIDENCE = tuple(
     field
     for field in Candidate._fields
-    if field not in ("feature", "cut", "surrogate_reversed", "is_rival")
+    if field not in ("feature", "cut", "surrogate", "surrogate_reversed", "is_rival")
 )
+WORDS = "condition", "surrogate_condition"
 
 
 class SplitReport:
@@ -36,8 +38,8 @@ class SplitReport:
         candidate, its ``rivals``, and all ``candidates``.
     """
 
-    def __init__(self, judge: Judge, contests: Sequence[Contest], names: Sequence[str]) -> None:
-        self.tree, self.feature_names = judge.tree, tuple(names)
+    def __init__(self, judge: Judge, contests: Sequence[Contest], schema: Schema) -> None:
+        self.tree, self.schema, self.feature_names = judge.tree, schema, schema.labels
         self.n_resamples, self.tolerance = judge.n_resamples, judge.tolerance
         self.contests = {contest.node: contest for contest in contests}
         self._original = judge.original
@@ -52,20 +54,26 @@ class SplitReport:
         """A pandas DataFrame with one row per split node and feature that can split it."""
         pandas = require("pandas", "A report as a frame")
         rows = [
-            (node, self.feature_names[c.feature], *(getattr(c, f) for f in EVIDENCE), it.verdict)
+            (
+                node,
+                self.feature_names[c.feature],
+                *(getattr(c, field) for field in EVIDENCE),
+                it.verdict,
+                *self._conditions(c),
+            )
             for node, it in self.contests.items()
             for c in it.candidates
         ]
-        return pandas.DataFrame(rows, columns=["node", "feature", *EVIDENCE, "verdict"])
+        return pandas.DataFrame(rows, columns=["node", "feature", *EVIDENCE, "verdict", *WORDS])
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the curves, for `json.dumps`. NaN and infinities become None."""
         names = self.feature_names
 
         def describe(candidate: Candidate) -> dict[str, Any]:
-            name = names[candidate.feature]
-            fields = {field: getattr(candidate, field) for field in Candidate._fields[2:]}
-            return {"feature": name, "condition": candidate.cut.conditions(name)[0]} | {
+            words = dict(zip(WORDS, self._conditions(candidate), strict=True))
+            fields = {field: getattr(candidate, field) for field in Candidate._fields[3:]}
+            return {"feature": names[candidate.feature], **words} | {
                 field: None if isinstance(value, float) and not math.isfinite(value) else value
                 for field, value in fields.items()
             }
@@ -78,7 +86,7 @@ class SplitReport:
             "nodes": [
                 {
                     "node": node,
-                    "path": path_to(self.tree, node, names),
+                    "path": path_to(self.tree, node, self.schema),
                     "n_rows": int(self.tree.nodes.n_rows[node]),
                     "verdict": contest.verdict,
                     "candidates": list(map(describe, contest.candidates)),
@@ -114,7 +122,15 @@ class SplitReport:
                 f"Node {node!r} is not a split in this report, whose first nodes are: {covered}. "
                 "For a deeper split, raise the report's max_depth."
             )
-        return plot_curves(self.tree, self.contests[node], self.feature_names, n_features)
+        return plot_curves(self.tree, self.contests[node], self.schema, n_features)
+
+    def _conditions(self, candidate: Candidate) -> tuple[str, str | None]:
+        """What sends a row left: by the feature's best cut, and by its surrogate."""
+        feature, cut, surrogate = candidate[:3]
+        condition = cut.conditions(self.schema, feature)[0]
+        if surrogate is None:
+            return condition, None
+        return condition, surrogate.conditions(self.schema, feature)[candidate.surrogate_reversed]
 
     def _importances(self) -> tuple[np.ndarray, np.ndarray]:
         tree, original = self.tree, self._original
@@ -131,16 +147,14 @@ class SplitReport:
 
     def _outline(self) -> wording.Outline:
         contests = list(self.contests.values())
-        return wording.outline(
-            self.tree, contests, self.feature_names, self.n_resamples, self.tolerance
-        )
+        return wording.outline(self.tree, contests, self.schema, self.n_resamples, self.tolerance)
 
 
 def make_report(
     training: TrainingRows,
     tree: Tree,
     limits: Limits,
-    names: Sequence[str],
+    schema: Schema,
     *,
     saw_all_features: bool,
     max_depth: int | None,
@@ -151,4 +165,4 @@ def make_report(
     """Call it with the training data's space activated."""
     judge = Judge(tree, saw_all_features, find_copies(training), n_resamples, tolerance, seed)
     steps = replay(training, tree, limits, max_depth)
-    return SplitReport(judge, [c for step in steps for c in judge.contests(*step)], names)
+    return SplitReport(judge, [c for step in steps for c in judge.contests(*step)], schema)

@@ -1,12 +1,15 @@
 """A tree's rules as indented text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from gputree.explain.conditions import conditions
+from gputree.inputs.schema import Schema
 from gputree.model.tree import Tree
 
 
@@ -15,22 +18,22 @@ def export_text(
 ) -> str:
     """The rules of a fitted tree, one node per line with its rows and value.
 
-    A threshold is the shortest number that routes the training rows as the model does. Below
-    `max_depth`, a subtree is summed up by its number of leaves.
+    A threshold is the shortest number, or roundest date, that routes the training rows as the
+    model does. Below `max_depth`, a subtree is summed up by its number of leaves.
     """
-    tree, names = tree_and_names(model, feature_names)
+    tree, schema = tree_and_schema(model, feature_names)
     check_depth(max_depth)
-    n_leaves = count_leaves(tree)
+    n_leaves, outcome = count_leaves(tree), outcome_writer(model)
     lines, pending = [], [(0, 0, "all rows")]
     while pending:
         node, depth, condition = pending.pop()
         indent = "|   " * (depth - 1) + "|-- " if depth else ""
-        line = f"{indent}{condition}: n={tree.nodes.n_rows[node]}, {outcome_text(model, node)}"
+        line = f"{indent}{condition}: n={tree.nodes.n_rows[node]}, {outcome(node)}"
         left = tree.children_left[node]
         if left > 0 and depth == max_depth:
             line += f" ... {n_leaves[node]} leaves below"
         elif left > 0:
-            if_left, if_right = conditions(tree, left // 2, names[tree.feature[node]])
+            if_left, if_right = conditions(tree, left // 2, schema)
             pending += [(left + 1, depth + 1, if_right), (left, depth + 1, if_left)]
         lines.append(line)
     return "\n".join(lines) + "\n"
@@ -49,7 +52,8 @@ def count_leaves(tree: Tree) -> np.ndarray:
     return n_leaves
 
 
-def tree_and_names(model: Any, feature_names: Sequence[str] | None) -> tuple[Tree, Sequence[str]]:
+def tree_and_schema(model: Any, feature_names: Sequence[str] | None) -> tuple[Tree, Schema]:
+    """A single tree's nodes, and its schema with the names to show."""
     check_is_fitted(model)
     tree = getattr(model, "tree_", None)
     if not isinstance(tree, Tree):
@@ -58,14 +62,23 @@ def tree_and_names(model: Any, feature_names: Sequence[str] | None) -> tuple[Tre
     names = model.schema_.labels if feature_names is None else [str(n) for n in feature_names]
     if len(names) != tree.n_features:
         raise ValueError(f"feature_names must hold {tree.n_features} names, not {len(names)}.")
-    return tree, names
+    return tree, replace(model.schema_, names=tuple(names))
 
 
-def outcome_text(model: Any, node: int) -> str:
-    """A node's value, or each output's likeliest class and its share."""
+def outcome_writer(model: Any) -> Callable[[int], str]:
+    """For a node: its values, or each output's likeliest class and its share."""
     tree = model.tree_
-    if not tree.classes_per_output:
-        return f"value={value_text(tree, node)}"
+    if tree.classes_per_output:
+        return partial(_class_text, model)
+    spreads = np.full(tree.n_outputs, tree.gain_unit)  # that of the widest output
+    if tree.n_outputs > 1:
+        own = np.ptp(tree.nodes.value, axis=0)
+        spreads = np.where(own > 0, np.minimum(own, spreads), spreads)
+    return partial(_value_text, tree, spreads.tolist())
+
+
+def _class_text(model: Any, node: int) -> str:
+    tree = model.tree_
     classes = model.classes_ if tree.n_outputs > 1 else [model.classes_]
     texts = [
         f"{labels[shares.argmax()]} ({_share_text(shares.max())})"
@@ -79,14 +92,14 @@ def _share_text(share: float) -> str:
     return "100%" if share == 1 else f"{min(share, 0.999):.1%}"
 
 
-def value_text(tree: Tree, node: int) -> str:
-    """A node's values, to a thousandth of the root's spread and to four digits at least."""
-    texts = [_rounded(value, tree) for value in tree.nodes.value[node].tolist()]
-    return texts[0] if len(texts) == 1 else f"[{', '.join(texts)}]"
+def _value_text(tree: Tree, spreads: list[float], node: int) -> str:
+    """Each output to a thousandth of its spread, and to four digits at least."""
+    texts = list(map(_rounded, tree.nodes.value[node].tolist(), spreads))
+    return f"value={texts[0]}" if len(texts) == 1 else f"value=[{', '.join(texts)}]"
 
 
-def _rounded(value: float, tree: Tree) -> str:
-    digits = 4 + len(str(int(min(abs(value) / tree.gain_unit, 1e12)))) - 1
+def _rounded(value: float, spread: float) -> str:
+    digits = 4 + len(str(int(min(abs(value) / spread, 1e12)))) - 1
     if 1e4 <= abs(value) < 1e15:  # whole numbers read better than powers of ten
         digits = max(digits, len(str(int(abs(value)))) + (abs(value) % 1 > 0))
     return f"{value:.{digits}g}"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gputree.explain.conditions import path_to
 from gputree.explain.contests import RIVAL_WIN_SHARE, Candidate, Contest
+from gputree.inputs.schema import Schema
 from gputree.model.tree import Tree
 
 MAX_NODES, MAX_RIVALS, MAX_GROUPS = 20, 5, 2
@@ -52,8 +53,9 @@ def headline(tree: Tree, contests: Sequence[Contest], names: Sequence[str]) -> s
 
 
 def outline(
-    tree: Tree, contests: list[Contest], names: Sequence[str], n_resamples: int, tolerance: float
+    tree: Tree, contests: list[Contest], schema: Schema, n_resamples: int, tolerance: float
 ) -> Outline:
+    names = schema.labels
     contested = [contest for contest in contests if contest.rivals]
     shown = sorted(contested, key=lambda c: -_gain_in_tree(tree, c))[:MAX_NODES]
     notes = []
@@ -68,14 +70,14 @@ def outline(
         rule = f"A close rival is within {100 * tolerance:g}% of the chosen gain (gap)"
         resampling = f", or wins at least {RIVAL_WIN_SHARE:.0%} of {n_resamples} resamples"
         notes.append(f"{rule}{resampling if n_resamples else ''}.")
-    sections = [_section(tree, c, names) for c in sorted(shown, key=lambda c: c.node)]
+    sections = [_section(tree, c, schema) for c in sorted(shown, key=lambda c: c.node)]
     return Outline(headline(tree, contests, names), sections, [*notes, CAUTION])
 
 
-def node_title(tree: Tree, contest: Contest, names: Sequence[str]) -> str:
+def node_title(tree: Tree, contest: Contest, schema: Schema) -> str:
     path = " and ".join(
         f"({step})" if step.endswith(" or missing") else step
-        for step in path_to(tree, contest.node, names)
+        for step in path_to(tree, contest.node, schema, brief=True)
     )
     size, verdict = tree.nodes.n_rows[contest.node], VERDICTS[contest.verdict]
     return f"Node {contest.node}, {path or 'the root'} ({size:,} rows): {verdict}"
@@ -131,11 +133,11 @@ def _gain_in_tree(tree: Tree, contest: Contest) -> float:
     return float(tree.splits.gain[tree.children_left[contest.node] // 2])
 
 
-def _section(tree: Tree, contest: Contest, names: Sequence[str]) -> Section:
+def _section(tree: Tree, contest: Contest, schema: Schema) -> Section:
     def cells(candidate: Candidate) -> tuple[str, ...]:
         gain = candidate.gain
         return (
-            candidate.cut.conditions(names[candidate.feature])[0],
+            candidate.cut.conditions(schema, candidate.feature, brief=True)[0],
             f"{gain:,.0f}" if 1e5 <= gain < 1e15 else f"{gain:,.6g}",
             "chosen" if candidate.chosen else percent(candidate.gap, 2),
             "-" if candidate.chosen else f"{candidate.rows_moved:,}",
@@ -143,9 +145,9 @@ def _section(tree: Tree, contest: Contest, names: Sequence[str]) -> Section:
         )
 
     rivals = contest.rivals
-    others = [names[rival.feature] for rival in rivals[MAX_RIVALS:]]
+    others = [schema.labels[rival.feature] for rival in rivals[MAX_RIVALS:]]
     return Section(
-        node_title(tree, contest, names),
+        node_title(tree, contest, schema),
         [cells(candidate) for candidate in (contest.chosen, *rivals[:MAX_RIVALS])],
         f"Also close: {listed(others)}." if others else "",
     )

@@ -40,6 +40,12 @@ def as_frame(X: Any) -> "Frame | None":
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
+def series_as_frame(x: Any) -> Any:
+    """A series as its library's frame of one column. Anything else is left as it is."""
+    series = nw.from_native(x, series_only=True, pass_through=True)
+    return series.alias("x").to_frame().to_native() if isinstance(series, nw.Series) else x
+
+
 def column_names(frame: Frame) -> tuple[str, ...] | None:
     """As in scikit-learn, only text counts as a name."""
     names = tuple(frame.columns)

@@ -68,7 +68,7 @@ class Schema:
         """Whether a matrix of numbers is taken as it is."""
         return all(coding.kind == "empty" for coding in self.codings)
 
-    @property
+    @cached_property
     def labels(self) -> tuple[str, ...]:
         """The names, or else x0, x1, ..."""
         return self.names or tuple(f"x{i}" for i in range(self.n_features))

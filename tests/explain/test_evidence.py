@@ -130,7 +130,7 @@ def test_every_device_and_batch_size_gives_the_same_report(data, monkeypatch):
             TrainingRows(PortableKernels(space), *map(space.from_host, data)),
             model.tree_,
             model.limits_,
-            model.schema_.labels,
+            model.schema_,
             saw_all_features=True,
             max_depth=4,
             n_resamples=5,

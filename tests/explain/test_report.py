@@ -132,7 +132,7 @@ def test_depth_and_seed():
 def test_a_tree_without_splits():
     report = report_of(XZ, [3] * 6)
     assert str(report).startswith("The tree has no splits.")
-    assert report.to_frame().shape == (0, 18)
+    assert report.to_frame().shape == (0, 20)
     assert not report.importances().any(axis=None)
 
 
