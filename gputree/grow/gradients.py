@@ -10,7 +10,7 @@ from gputree.arrays import Array
 from gputree.columns.histograms import SummingColumns
 from gputree.grow.weighted import WeightedRows, fixed
 from gputree.kernels.interface import Segments, Summary, Weighting
-from gputree.rules import maximum
+from gputree.rules import SMALLEST_NORMAL, maximum
 
 BLURRED = 2.0**20
 """A gain within this factor of what rounding alone could give is not to be trusted."""
@@ -83,7 +83,8 @@ class Gradients:
             unit = data.unit(hessians)
             least = 0.0 if data.weighting is Weighting.FRACTIONAL else unit / data.steps
             data.round(_curved, self.stats, residuals, 1 / self.unit, hessians, 1 / unit, least)
-            self._hessian_step *= unit / data.steps
+            # With one class, or certainty on every row, all Hessians are 0.
+            self._hessian_step = max(data.weight_unit * (unit / data.steps), SMALLEST_NORMAL)
         self.least_weight = least_hessian * data.lightest * data.weight_unit
         self.scoring["l2"] = min(self._l2 / self._hessian_step, 1e100)
         self.ignores_blur = is_bounded or hessians is not None or self._l2 > 0
