@@ -4,6 +4,7 @@ from gputree.estimators.boosting import GradientBoostingClassifier, GradientBoos
 from gputree.estimators.detrended import DetrendedRegressor
 from gputree.estimators.forest import RandomForestClassifier, RandomForestRegressor
 from gputree.estimators.reporting import score_split
+from gputree.estimators.saving import load, publish_classes
 from gputree.estimators.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.explain.graphviz import export_graphviz
 from gputree.explain.report import SplitReport
@@ -21,6 +22,9 @@ __all__ = [
     "SplitReport",
     "export_graphviz",
     "export_text",
+    "load",
     "plot_tree",
     "score_split",
 ]
+
+publish_classes()

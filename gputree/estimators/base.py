@@ -22,6 +22,7 @@ from gputree.estimators.placement import (
     space_to_predict,
 )
 from gputree.estimators.ranges import is_outside, training_range
+from gputree.estimators.saving import Saveable
 from gputree.inputs.encoding import drop_weightless_levels
 from gputree.inputs.features import Schema, read_features, read_training_features
 from gputree.inputs.targets import read_weights
@@ -39,7 +40,7 @@ class Training(NamedTuple):
     weights: Array | None  # (rows,) float64, checked, in `kernels.space`
 
 
-class Estimator(BaseEstimator):
+class Estimator(Saveable, BaseEstimator):
     device: str
     kernels: str
     n_jobs: int | None
@@ -66,7 +67,8 @@ class Estimator(BaseEstimator):
         return self._answer(partial(is_outside, self.feature_range_), X, unseen=np.inf)
 
     def _checked_parameters(self) -> dict[str, Any]:
-        parameters: dict[str, Any] = self.get_params(deep=False)
+        """Not ``get_params``: a user's subclass may add parameters of its own, and fix others."""
+        parameters = {name: value for name, value in vars(self).items() if name in self._forms}
         for name, value in parameters.items():
             check_parameter(name, value, self._forms[name])
         return parameters

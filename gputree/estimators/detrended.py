@@ -12,12 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from gputree.arrays import HOST, Array
 from gputree.estimators.placement import locate, move, on_host
+from gputree.estimators.saving import Saveable
 from gputree.inputs.card_frames import is_cudf
 from gputree.inputs.features import as_table, positions_of, read_features, read_training_features
 from gputree.inputs.targets import read_targets, read_weights
 
 
-class DetrendedRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
+class DetrendedRegressor(MetaEstimatorMixin, RegressorMixin, Saveable, BaseEstimator):
     """Fits a linear trend on some columns, and `estimator` on what the trend leaves.
 
     Parameters
