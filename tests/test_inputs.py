@@ -91,7 +91,7 @@ def test_the_model_keeps_no_view_of_its_inputs(model):
     [
         (([1, 2], [0, 1]), "X must be 2D.*reshape"),
         ((np.zeros((2, 2, 2)), [0, 1]), "X must be 2D"),
-        ((None, [0, 1]), "X must be 2D"),
+        ((None, [0, 1]), "X must be an array"),
         ((np.zeros((0, 2)), []), "X has 0 sample"),
         ((np.zeros((2, 0)), [0, 1]), "X has 0 feature"),
         (([[1, 2], [3]], [0, 1]), "X is not rectangular"),

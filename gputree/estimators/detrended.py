@@ -53,7 +53,7 @@ class DetrendedRegressor(MetaEstimatorMixin, RegressorMixin, Saveable, BaseEstim
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        table, names = _as_table(X)
+        table, names = _as_table(X, is_training=True)
         positions = _positions(self.columns, names, table.shape[1])
         values, schema = read_training_features(_trend_columns(table, positions))
         for feature in schema.nominal[:1]:
@@ -86,7 +86,7 @@ class DetrendedRegressor(MetaEstimatorMixin, RegressorMixin, Saveable, BaseEstim
         home, residuals = locate(self.estimator_.predict(X))  # first, because it checks X
         if residuals.shape[0] == 0:
             return residuals
-        (table, names), positions = _as_table(X), self.columns_
+        (table, names), positions = _as_table(X, is_training=False), self.columns_
         if names and hasattr(self, "feature_names_in_"):
             positions = _positions(self.feature_names_in_[positions], names, len(names))
         columns = _trend_columns(table, positions)
@@ -105,9 +105,9 @@ class DetrendedRegressor(MetaEstimatorMixin, RegressorMixin, Saveable, BaseEstim
         return self.estimator_.out_of_range(X)
 
 
-def _as_table(X: Any) -> tuple[Any, tuple[str, ...] | None]:
+def _as_table(X: Any, is_training: bool) -> tuple[Any, tuple[str, ...] | None]:
     """A frame or a host array, and its names. Most columns are the estimator's business."""
-    return as_table(X if is_cudf(X) else on_host(X), HOST, is_training=True)
+    return as_table(X if is_cudf(X) else on_host(X), HOST, is_training)
 
 
 def _positions(columns: Any, names: tuple[str, ...] | None, n_features: int) -> list[int]:

@@ -7,19 +7,25 @@ import numpy as np
 
 from gputree.inputs.cells import time_of
 
-_SIGN = r"[-+\u2212(<>~]?\s?"
-_CURRENCY = r"[$\u20ac\u00a3\u00a5\u20b9]"
+_SIGN = r"[-+\u2212(<>~']?\s?"
+_CURRENCY = r"([$\u20ac\u00a3\u00a5\u20b9]|usd|eur|gbp|chf|jpy)"
 _DIGITS = r"(\d{1,3}([\s,.'_\u2019]\d{2,3})*[\s,.'_\u2019]\d{3}|\d+)([.,]\d*)?|[.,]\d+"
 NUMBER = re.compile(
-    rf"{_SIGN}{_CURRENCY}?\s?-?({_DIGITS})(e[-+]?\d+)?\s?(%|{_CURRENCY})?\)?", re.IGNORECASE
+    rf"{_SIGN}{_CURRENCY}?\s?-?({_DIGITS})(e[-+]?\d+)?\s?(%|{_CURRENCY})?[-)]?", re.IGNORECASE
 )
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = (
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2}|\d{4}[-/](0[1-9]|1[0-2])"
-    rf"|(\d\d?[-. ]+)?{_MONTH}[- ](\d\d?,? )?(\d\d){{1,2}}"
+    r"\d{4}([-/]|\. ?)\d\d?([-/]|\. ?)\d\d?\.?|\d\d?([-/]|\. ?)\d\d?([-/]|\. ?)(\d\d){1,2}"
+    r"|\d{4}[-/](0[1-9]|1[0-2])"
+    rf"|(\d\d?(st|nd|rd|th)?[-./ ]+)?{_MONTH}[-/ ](\d\d?(st|nd|rd|th)?,? )?(\d\d){{1,2}}"
 )
-_CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?\s?([ap]m)?\s?(z|utc|gmt|[-+]\d\d(:?\d\d)?)?"
-DATE = re.compile(rf"([a-z]{{3,9}}, )?({_DAY})([t, ]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
+_ZONE = r"(z|utc|[a-z]{2,3}t)?\s?([-+]\d\d(:?\d\d)?)?"
+_CLOCK = rf"\d\d?:\d\d(:\d\d([.,]\d+)?)?\s?([ap]m)?\s?{_ZONE}"
+DATE = re.compile(
+    rf"((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(({_DAY})([t,: ]+{_CLOCK})?"
+    rf"|{_MONTH} +\d\d? {_CLOCK} \d{{4}})|(-?\d+ days?,? \+?)?{_CLOCK}|\d{{8}}t\d{{4,6}}z?",
+    re.IGNORECASE,
+)
 LONGEST = 64
 """No number or date is written with more characters."""
 PLACEHOLDERS = {"", "-", "--", ".", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none"}

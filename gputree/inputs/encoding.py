@@ -139,7 +139,7 @@ def _encode_numbers(space: Space, column: Numbers, name: str, is_training: bool)
 
 
 def _encode_levels(space: Space, column: Column, coding: Coding, name: str, unseen: float) -> Array:
-    found = levels.as_categories(space, column)
+    found = levels.without_spares(space, levels.as_categories(space, column))
     labels, positions = levels.labels_of(found.cells), coding.positions
     if not any(label in positions for label in labels) and not _is_empty(space, found):
         fitted, given = (set(map(_kind_of_label, side)) for side in (coding.levels, labels))

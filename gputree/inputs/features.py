@@ -65,6 +65,9 @@ def read_features(
 
     A level that the schema lacks becomes `unseen`.
     """
+    is_as_fitted = schema.names and schema.is_numeric and frames.has_columns(X, schema.names)
+    if is_as_fitted and (matrix := frames.plain_matrix(X, is_training=False)) is not None:
+        return matrix
     table, names = as_table(X, home, is_training=False)
     if names and schema.names and names != schema.names:
         table, names = frames.select(table, schema.names), schema.names
@@ -99,7 +102,7 @@ def as_table(X: Any, home: Space, is_training: bool) -> tuple[Any, tuple[str, ..
     names = None
     if type(X) is not np.ndarray and not home.holds(X):
         if (frame := frames.as_frame(X)) is not None:
-            X, names = frame, frames.column_names(frame)
+            X, names = frame, frames.column_names(frame, is_training)
         elif scipy.sparse.issparse(X):
             X = _densify(X)
         else:
@@ -115,7 +118,7 @@ def _plain_matrix(table: Any, home: Space, is_training: bool) -> Array | None:
     if type(table) is not np.ndarray:
         if home.holds(table):
             return home.call(resident.to_matrix, home, table, is_training)
-        table = frames.plain_matrix(table, is_training)
+        table = frames.plain_matrix(table.to_native(), is_training)
         if table is None:
             return None
     if table.dtype in FLOATS and table.flags.aligned:

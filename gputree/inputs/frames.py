@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe, is_pyarrow_table
 
 from gputree.inputs import cells
 from gputree.inputs.cells import Categories, Column, Numbers
@@ -13,18 +14,15 @@ from gputree.inputs.numbers import float_type, is_large, may_round
 
 Frame: TypeAlias = "nw.DataFrame[Any]"
 
-POLARS_NUMBERS = {
-    "Float32",
-    "Float64",
-    "Int8",
-    "Int16",
-    "Int32",
-    "Int64",
-    "UInt8",
-    "UInt16",
-    "UInt32",
+POLARS_NUMBERS = {"Float32", "Float64", "Int64"} | {
+    f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32)
 }
 """Polars joins any of these in a dtype that float64 holds as well as it holds each."""
+ARROW_NUMBERS = {"float", "double"} | {
+    f"{s}int{bits}" for s in ("", "u") for bits in (8, 16, 32, 64)
+}
+FEW_ROWS = 64
+"""Up to here, Python numbers a column's texts sooner than a library gets started."""
 
 
 def as_frame(X: Any) -> "Frame | None":
@@ -46,11 +44,11 @@ def series_as_frame(x: Any) -> Any:
     return series.alias("x").to_frame().to_native() if isinstance(series, nw.Series) else x
 
 
-def column_names(frame: Frame) -> tuple[str, ...] | None:
-    """As in scikit-learn, only text counts as a name."""
+def column_names(frame: Frame, is_training: bool) -> tuple[str, ...] | None:
+    """As in scikit-learn, only text counts as a name. After training, others may stand beside."""
     names = tuple(frame.columns)
     n_named = sum(isinstance(name, str) for name in names)
-    if 0 < n_named < len(names):
+    if is_training and 0 < n_named < len(names):
         raise TypeError(
             "X mixes text and other column names. Use X.columns = X.columns.astype(str)."
         )
@@ -64,29 +62,44 @@ def select(frame: Frame, names: tuple[str, ...]) -> Frame:
     return frame[list(names)]
 
 
-def plain_matrix(frame: Frame, is_training: bool) -> np.ndarray | None:
+def has_columns(X: Any, names: tuple[str, ...]) -> bool:
+    """Whether X is a host frame of just these columns. Wrapping it costs more than a prediction."""
+    if is_pandas_dataframe(X):
+        return tuple(X.columns.tolist()) == names
+    if is_polars_dataframe(X):
+        return tuple(X.columns) == names
+    return is_pyarrow_table(X) and tuple(X.schema.names) == names
+
+
+def plain_matrix(native: Any, is_training: bool) -> np.ndarray | None:
     """A frame of plain numbers in one call, and without a copy where its layout allows.
 
     None if it must be read column by column.
     """
-    native, library = frame.to_native(), frame.implementation
-    if library.is_pandas():
-        dtypes = set(native.dtypes.array)
+    if is_pandas_dataframe(native):
+        dtypes = set(native.dtypes.tolist())
         if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
             return None
-        is_wide = any(map(may_round, dtypes - {np.dtype(float)}))
+        if is_training and np.dtype(np.longdouble) in dtypes - {np.dtype(float)}:
+            return None
+        is_wide = is_training and any(map(may_round, dtypes - {np.dtype(float)}))
         matrix = native.to_numpy(float_type(np.result_type(*dtypes)))
-    elif library.is_polars():
+    elif is_polars_dataframe(native):
         dtypes = set(map(str, set(native.dtypes)))
         if not dtypes <= POLARS_NUMBERS:
             return None
         is_wide, matrix = "Int64" in dtypes, native.to_numpy()
         matrix = matrix.astype(float_type(matrix.dtype), copy=False)
+    elif is_pyarrow_table(native):
+        dtypes = set(map(str, native.schema.types))
+        if not dtypes <= ARROW_NUMBERS:
+            return None
+        is_wide, parts = bool(dtypes & {"int64", "uint64"}), [c.to_numpy() for c in native.columns]
+        dtype = float_type(np.result_type(*{part.dtype for part in parts}))
+        matrix = np.concatenate(parts, dtype=dtype).reshape(len(parts), -1).T
     else:
         return None
-    if is_training and is_wide and (is_large(matrix) or np.dtype(np.longdouble) in dtypes):
-        return None  # values may have merged
-    return matrix
+    return None if is_training and is_wide and is_large(matrix) else matrix  # some may have merged
 
 
 def columns(frame: Frame) -> Iterator[Column]:
@@ -105,6 +118,8 @@ def _read_pandas(native: Any, name: str) -> Column:
     """NumPy's dtypes need no narwhals, which would judge objects by the first few."""
     if isinstance(native.dtype, np.dtype):
         return cells.from_array(native.to_numpy(), name)
+    if native.dtype.type is str and len(native) <= FEW_ROWS:
+        return cells.from_cells(native.tolist(), name)
     return _read_series(nw.from_native(native, series_only=True), name)
 
 
@@ -119,6 +134,8 @@ def _read_series(series: Any, name: str) -> Column:
             return Numbers(series.to_numpy())
         filled = series.fill_null(False if dtype == nw.Boolean else 0)
         return Numbers(filled.to_numpy(), series.is_null().to_numpy())
+    if dtype == nw.String and len(series) <= FEW_ROWS:
+        return cells.from_cells(series.to_list(), name)
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         return _categories(series)
     if dtype == nw.Time:  # Python's times would lose the nanoseconds
@@ -137,11 +154,11 @@ def _categories(series: Any) -> Categories:
     native, library, is_text = series.to_native(), series.implementation, series.dtype == nw.String
     if library.is_polars():
         polars = library.to_native_namespace()
-        is_ordered = series.dtype == nw.Enum
-        if not is_ordered:
+        if series.dtype != nw.Enum:
             native = native.cast(polars.Enum(native.drop_nulls().unique().cast(polars.String)))
         codes = native.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
-        labels = native.dtype.categories.to_list()
+        # An Enum is how Polars declares any fixed set of labels, so its order may mean nothing.
+        labels, is_ordered = native.dtype.categories.to_list(), False
     elif library.is_pyarrow() or hasattr(native.dtype, "pyarrow_dtype"):
         array = series.to_arrow().dictionary_encode()
         codes = array.indices.cast("int32").fill_null(-1).to_numpy()

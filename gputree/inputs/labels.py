@@ -10,6 +10,7 @@ import scipy.sparse
 from sklearn.exceptions import DataConversionWarning
 
 from gputree.arrays import HOST, Array, Space
+from gputree.inputs.numbers import to_numpy
 from gputree.inputs.targets import MAX_WEIGHT
 
 LIMB = 2.0**30
@@ -58,7 +59,7 @@ def read_labels(space: Space, y: Any, n_rows: int, several_outputs: bool = True)
 def _host_labels(y: Any) -> np.ndarray:
     if np.ma.is_masked(y):
         raise _missing_label()
-    array = np.asarray(y)
+    array = to_numpy(y, "y")
     # NumPy turns numbers among strings into strings, NaN included.
     if isinstance(y, list | tuple) and array.dtype.kind in "US":
         cells = np.asarray(y, object)

@@ -78,6 +78,14 @@ def count_levels(space: Space, column: Categories) -> np.ndarray:
     return space.to_host(counts)[1:]
 
 
+def without_spares(space: Space, column: Categories) -> Categories:
+    """A few rows of a category dtype bring all its labels along. Drop those that no row has."""
+    if space is not HOST or len(column.cells) <= len(column.codes):
+        return column
+    used, codes = np.unique(np.append(-1, column.codes), return_inverse=True)
+    return column._replace(codes=codes[1:] - 1, cells=[column.cells[i] for i in used[1:]])
+
+
 def choose_levels(cells: list[Any], is_ordered: bool, name: str) -> tuple[Label, ...]:
     """Unordered levels are sorted by label: numbers, then texts by code point."""
     levels = [label for label in dict.fromkeys(labels_of(cells)) if label is not None]

@@ -1,8 +1,10 @@
 """Convert host values to floats without losing what tells them apart."""
 
+from numbers import Number
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pyarrow_chunked_array, is_pyarrow_table
 
 EXACT_INTEGERS = 2**53
 
@@ -12,12 +14,28 @@ def as_array(values: Any, name: str) -> np.ndarray:
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         exact = values.dtype if values.dtype.kind == "f" else object
         return np.where(values.mask, np.nan, values.data.astype(exact))
+    array = to_numpy(values, name)
+    if isinstance(values, list | tuple) and array.dtype.kind == "f" and is_large(array):
+        return np.asarray(values, object)  # NumPy may have rounded integers among the floats
+    return array
+
+
+def to_numpy(values: Any, name: str) -> np.ndarray:
+    """As ``np.asarray``, which would give the nulls of a chunked Arrow dictionary some label."""
+    if is_pyarrow_table(values):
+        return np.column_stack([to_numpy(column, name) for column in values.columns])
+    if is_pyarrow_chunked_array(values) and hasattr(values.type, "index_type"):
+        values = values.cast(values.type.value_type)
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} is not rectangular: give every row the same length.") from error
-    if isinstance(values, list | tuple) and array.dtype.kind == "f" and is_large(array):
-        return np.asarray(values, object)  # NumPy may have rounded integers among the floats
+    if array.ndim == 0 and not isinstance(array.item(), Number):
+        remedy = "Call collect() on it." if hasattr(values, "collect") else "Pass the data itself."
+        raise ValueError(
+            f"{name} must be an array, a series or a data frame, not a {type(values).__name__}. "
+            + remedy
+        )
     return array
 
 

@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gputree import DecisionTreeRegressor
+from gputree.inputs import frames
 from tests.inputs.holders import HOLDERS, learned, reread
 
 WORDS = ["pear", "fig", None, "Plum", "fig"]
@@ -33,6 +34,7 @@ UNORDERED = {
     "pandas, category": lambda: pandas_of(WORDS, pd.CategoricalDtype(SPARE)),
     "pandas, dictionary": lambda: dictionary(False).to_pandas(types_mapper=pd.ArrowDtype),
     "polars, category": lambda: pl.DataFrame({"a": ["other", *WORDS]}, {"a": pl.Categorical})[1:],
+    "polars, enum": lambda: pl.DataFrame({"a": WORDS}, {"a": pl.Enum(SPARE)}),
     "polars, bytes": lambda: pl.DataFrame({"a": WORDS}).cast(pl.Binary),
     "arrow, dictionary": lambda: dictionary(False),
     "arrow, views": lambda: pa.table({"a": pa.array(WORDS, pa.string_view())}),
@@ -44,13 +46,14 @@ UNORDERED = {
 }
 ORDERED = {
     "pandas": lambda: pandas_of(WORDS, pd.CategoricalDtype(SPARE, ordered=True)),
-    "polars": lambda: pl.DataFrame({"a": WORDS}, {"a": pl.Enum(SPARE)}),
     "arrow": lambda: dictionary(True),
 }
 
 
+@pytest.mark.parametrize("few_rows", [0, frames.FEW_ROWS])
 @pytest.mark.parametrize("holder", UNORDERED)
-def test_levels_depend_only_on_the_labels_that_occur(holder):
+def test_levels_depend_only_on_the_labels_that_occur(holder, few_rows, monkeypatch):
+    monkeypatch.setattr(frames, "FEW_ROWS", few_rows)
     values, coding = learned(UNORDERED[holder]())
     assert (coding.kind, coding.levels) == ("nominal", ("Plum", "fig", "pear"))
     assert values == [2, 1, None, 0, 1]
@@ -182,6 +185,10 @@ def test_a_level_of_weight_zero_is_no_level():
         (["0"] * 9 + ["few", "many"], "numbers", "'0'"),
         (["2020-01-31", "2020-02-01T10:00:00Z", "?"], "dates", "2020-01-31"),
         (["31.01.2020", "1/2/20"], "dates", "31.01.2020"),
+        (["12.5-", "'13", "7 EUR"], "numbers", "12.5-"),
+        (["31. 12. 2020", "20200101T1200", "March 3rd, 2021"], "dates", "31. 12. 2020"),
+        (["Mon Jan  4 11:07:23 2021", "04/Jan/2021:11:07:23 +0100"], "dates", "Mon Jan"),
+        (["2020-01-01 10:00:00 CET", "1 days 02:00:00"], "dates", "CET"),
         (["5 Jan 2020", "March 3, 2021", "12:30"], "dates", "5 Jan 2020"),
     ],
 )

@@ -41,13 +41,76 @@ def test_every_library_gives_the_same_model(name):
     y, method = (y > 5, "predict_proba") if is_classifier(model) else (y, "predict")
     expected, schema = getattr(model.fit(X, y), method)(X), model.schema_
     assert schema.nominal == (0,)
-    polars = pl.from_pandas(X).cast({"grade": pl.Enum(X["grade"].cat.categories.tolist())})
-    for table in (polars, pa.table(X)):
-        model = pickle.loads(pickle.dumps(model.fit(table, y)))
+    polars = pl.from_pandas(X)
+    assert_same_bits(getattr(model, method)(polars), expected)
+    for table, labels in ((pa.table(X), pa.chunked_array([y])), (X, pl.Series(y))):
+        model = pickle.loads(pickle.dumps(model.fit(table, labels)))
         assert model.schema_ == schema
         assert_same_bits(getattr(model, method)(X.iloc[:, ::-1].assign(extra=[{}] * 300)), expected)
     assert_same_bits(getattr(model, method)(pd.DataFrame([X.iloc[7].to_dict()])), expected[7:8])
     assert len(model.predict(X[:0])) == len(model.predict(polars[:0])) == 0
+    expected = getattr(model.fit(X.drop(columns="grade"), y), method)(X)  # Polars has no order
+    assert_same_bits(getattr(model.fit(polars.drop("grade"), y), method)(X), expected)
+
+
+@pytest.mark.parametrize("hold", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("name", ["GradientBoostingRegressor", "GradientBoostingClassifier"])
+def test_targets_weights_and_validation_data_as_columns(hold, name):
+    X, y = shop()
+    X = X.drop(columns="grade")
+    y, w = (np.where(y > 5, "high", "low") if "Class" in name else y), np.arange(300) % 3
+    table, model = hold({"y": y, "w": w}), getattr(gputree, name)(n_estimators=3)
+    expected = model.fit(X, y, w, X_val=X, y_val=y, sample_weight_val=w).validation_score_
+    X, y, w = hold(X.iloc[:, ::-1]), table["y"], table["w"]
+    model.fit(hold(shop()[0].drop(columns="grade")), y, w, X_val=X, y_val=y, sample_weight_val=w)
+    assert_same_bits(model.validation_score_, expected)
+    assert 0 < model.score(X, y, w) <= 1
+
+
+@pytest.mark.parametrize("model", [gputree.DecisionTreeRegressor, gputree.DecisionTreeClassifier])
+def test_a_null_in_an_arrow_dictionary_is_no_target(model):
+    table = pa.table({"y": pa.array([3, None]).dictionary_encode()})
+    for y in (table, table["y"]):
+        with pytest.raises(ValueError, match="contains NaN"):
+            model().fit([[0], [1]], y)
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "message"),
+    [
+        ("houses.csv", [0], "X must be an array.*not a str"),
+        ({"a": [1]}, [0], "X must be an array.*not a dict"),
+        ([[1]], "price", "y must be an array.*not a str"),
+        ([[1]], pl.LazyFrame({"a": [1]}), r"not a LazyFrame.*collect\(\)"),
+    ],
+)
+def test_what_is_not_data_is_named(X, y, message):
+    with pytest.raises(ValueError, match=message):
+        gputree.DecisionTreeRegressor().fit(X, y)
+
+
+@pytest.mark.parametrize("hold", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("cells", [[1, None], [0.1, None], [True, False], np.uint64([2**53, 3])])
+def test_numeric_frames_with_the_fitted_columns(hold, cells):
+    X = hold({"a": cells, "b": np.float32([0, 1])})
+    assert reread(X, X) == learned(X)[0] == list(cells)
+
+
+def test_an_extra_column_may_have_any_name():
+    assert reread(pd.DataFrame({"a": [1]}), pd.DataFrame({0: ["x"], "a": [2]})) == [2]
+
+
+@pytest.mark.parametrize(
+    ("cells", "dtype", "expected"),
+    [
+        ([0, 1.5, np.nan], pd.SparseDtype(float, 0), [0, 1.5, None]),
+        (["b", None, "a"], pd.SparseDtype(object), [1, None, 0]),
+        ([1, pd.NA, None, True], object, [1, None, None, 1]),
+        (["a", pd.NA, None, np.nan, pd.NaT], object, [0, None, None, None, None]),
+    ],
+)
+def test_sparse_and_object_columns(cells, dtype, expected):
+    assert learned(pd.DataFrame({"a": pd.Series(cells, dtype=dtype)}))[0] == expected
 
 
 @pytest.mark.parametrize(("fitted", "given"), list(itertools.permutations(KINDS, 2)))
