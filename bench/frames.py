@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import polars as pl
 import pyarrow.parquet
 
 import gputree
-from bench.sheet import TIMES_AND_LOSS, Entry, Sheet, short, verdict
+from bench.sheet import TIMES_AND_LOSS, Sheet, short, verdict
 from bench.tables import HELD_OUT_SHARE
 from gputree.cli.bench.contenders import matched_boosting
 from gputree.cli.bench.data import Dataset, friedman
@@ -19,6 +20,8 @@ from gputree.cli.bench.timing import format_seconds
 
 MOST_OVERHEAD = 0.1
 N_FEATURES = 20
+LARGE = 500_000
+SKLEARN_LEVELS = 255
 READERS = pd.read_parquet, pl.read_parquet, pyarrow.parquet.read_table
 
 
@@ -88,8 +91,12 @@ def categories(sheet: Sheet) -> None:
     sheet.table(
         "Boosting with native categories",
         TIMES_AND_LOSS,
-        "100 rounds of depth 6. Every library gets the same pandas frame, with text as categories.",
+        "100 rounds of depth 6. Every library gets the same pandas frame, with text as categories. "
+        "A resampled table has its training rows drawn with replacement.",
     )
+    for n_levels in (50, 10_000):
+        if sheet.wants(f"categories: {(job := f'{short(LARGE)} rows, {n_levels:,} levels')}"):
+            _against_peers(sheet, job, _with_levels(sheet.rows(LARGE), n_levels))
     for name, path, target, kind in _files(sheet, "categories"):
         frame = pd.read_parquet(path).sample(frac=1, random_state=0)
         y = frame.pop(target)
@@ -101,12 +108,37 @@ def categories(sheet: Sheet) -> None:
             y, n_classes = pd.factorize(y, sort=True)[0], y.nunique()
         y, n_test = np.asarray(y), int(HELD_OUT_SHARE * len(y))
         data = Dataset(frame[n_test:], y[n_test:], frame[:n_test], y[:n_test], n_classes)
-        job = matched_boosting(6, sheet.threads, 100, kind)
-        xgboost = job.xgboost().renamed("XGBoost hist", enable_categorical=True)
-        entries = sheet.fit_all([job.gputree(), xgboost, job.lightgbm(), job.sklearn()], data)
-        mine: Entry = entries["gputree"]
-        for other in list(entries.values())[1:]:
-            sheet.compare(name, mine, other, 1)
+        _against_peers(sheet, name, data)
+        if name == "adult" or sheet.full:
+            drawn = np.random.default_rng(0).integers(len(data.y), size=sheet.rows(LARGE))
+            data = replace(data, X=data.X.iloc[drawn], y=data.y[drawn])
+            _against_peers(sheet, f"{name}, resampled to {short(LARGE)}", data)
+
+
+def _with_levels(n_rows: int, n_levels: int) -> Dataset:
+    """Friedman's ten columns, and five of levels with effects of their own and Zipf's counts."""
+    rng, data = np.random.default_rng(0), friedman(n_rows, 10)
+    frame = pd.DataFrame(np.concatenate([data.X, data.X_test])).add_prefix("x")
+    y, counts = np.concatenate([data.y, data.y_test]), 1 / np.arange(1, n_levels + 1)
+    for i in range(5):
+        codes = rng.choice(n_levels, len(y), p=counts / counts.sum())
+        frame[f"c{i}"] = pd.Categorical.from_codes(codes, [f"level {n}" for n in range(n_levels)])
+        y = y + rng.normal(size=n_levels)[codes]
+    return Dataset(frame[:n_rows], y[:n_rows], frame[n_rows:], y[n_rows:], 0)
+
+
+def _against_peers(sheet: Sheet, name: str, data: Dataset) -> None:
+    job = matched_boosting(6, sheet.threads, 100, "Classifier" if data.n_classes else "Regressor")
+    peers = [job.xgboost().renamed("XGBoost hist", enable_categorical=True), job.lightgbm()]
+    if max(data.X.select_dtypes("category").nunique()) <= SKLEARN_LEVELS:
+        peers.append(job.sklearn())
+    else:
+        sheet.note(
+            f"Left out of {name}: scikit-learn, which takes {SKLEARN_LEVELS} levels at most."
+        )
+    mine, *others = sheet.fit_all([job.gputree(), *peers], data).values()
+    for other in others:
+        sheet.compare(name, mine, other, 1)
 
 
 def _files(sheet: Sheet, job: str) -> Iterator[tuple[str, Path, str, str]]:

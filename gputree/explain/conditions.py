@@ -68,7 +68,7 @@ def path_to(tree: Tree, node: int, schema: Schema, brief: bool = False) -> list[
 def set_text(labels: list[Label], brief: bool) -> str:
     texts = list(map(label_text, labels))
     n_shown = max(1, int(np.searchsorted(np.cumsum([len(t) + 2 for t in texts]), BRIEF_SET)))
-    if brief and n_shown < len(texts):
+    if brief and n_shown + 1 < len(texts):
         return f"{{{', '.join(texts[:n_shown])} and {len(texts) - n_shown:,} more}}"
     return f"{{{', '.join(texts)}}}"
 

@@ -78,6 +78,7 @@ def _prepare_axis(ax: Any, schema: Schema, feature: int) -> Callable[[Any], Any]
         ranks = range(0, len(coding.levels), -(-len(coding.levels) // MAX_TICKS))
         labels = [str(coding.levels[rank]) for rank in ranks]
         ax.set_xticks(ranks, labels, rotation=30, ha="right", parse_math=False)
+        ax.set_xlim(0, len(coding.levels) - 1)
     elif coding and kind in ("duration", "time"):
         ax.xaxis.set_major_formatter(lambda x, _: value_text(coding, round(x, 6)))
         ax.locator_params("x", nbins=3, steps=[1, 1.8, 3.6, 6, 7.2, 10])

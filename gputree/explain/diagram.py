@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree.explain.conditions import conditions
+from gputree.explain.conditions import BRIEF_SET, conditions
 from gputree.explain.contests import Contest
 from gputree.explain.report import SplitReport
 from gputree.explain.text import check_depth, count_leaves, outcome_writer, tree_and_schema
@@ -58,11 +58,16 @@ def boxes_of(
         elif left > 0:
             box = box._replace(
                 children=(left, left + 1),
-                title=conditions(tree, left // 2, schema, brief=True)[0],
+                title=_folded(conditions(tree, left // 2, schema, brief=True)[0]),
                 contest=_rivalry(contests.get(node), schema.labels),
             )
         boxes.append(box)
     return boxes
+
+
+def _folded(condition: str) -> str:
+    """A long set gets a line of its own, as one wide box widens all those of its depth."""
+    return condition.replace(" in {", " in\n{", 1) if len(condition) > BRIEF_SET else condition
 
 
 def _rivalry(contest: Contest | None, names: Sequence[str]) -> str:

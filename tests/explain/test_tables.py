@@ -89,7 +89,7 @@ def test_pictures_shorten_long_sets_and_text_does_not():
     table, y = pd.DataFrame({"a": [f"$level_{i}$" for i in range(41)]}), np.arange(41) % 2
     model = DecisionTreeRegressor().fit(table, y)
     assert "$level_39$" in export_text(model)
-    assert "a not in {$level_1$, $level_11$, $level_13$ and 17 more}" in gputree.export_graphviz(
+    assert r"a not in\n{$level_1$, $level_11$, $level_13$ and 17 more}" in gputree.export_graphviz(
         model
     )
     assert any("17 more" in text.get_text() for text in gputree.plot_tree(model).texts)
