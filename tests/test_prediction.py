@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import NotFittedError
 
-from gputree import DecisionTreeRegressor
+from gputree import DecisionTreeRegressor, GradientBoostingRegressor
 from tests.equality import ARRAYS
 from tests.tables import mixed_table
 
@@ -65,3 +65,26 @@ def test_nothing_handed_out_can_change_the_model(backend):
 def test_an_unfitted_model_says_so(use):
     with pytest.raises(NotFittedError, match="fit"):
         use(DecisionTreeRegressor())
+
+
+@pytest.mark.parametrize("depth", [1, 5, 13])
+@pytest.mark.parametrize("n_levels", [0, 64, 90])
+def test_many_rows_get_the_sums_that_one_row_does(depth, n_levels):
+    """Large jobs take other kernels. The rows hold thresholds, signed zeros, inf and NaN."""
+    rng = np.random.default_rng(depth)
+    X = rng.choice([-np.inf, -1.5, -1e-310, -0.0, 0.0, 1e-310, 2.0, np.inf, np.nan], (1003, 3))
+    X[:, 1] = np.where(X[:, 1] > -1, rng.normal(size=len(X)), X[:, 1])
+    X[:, 2] = np.where(np.isnan(X[:, 2]), np.nan, rng.integers(0, n_levels or 9, len(X)))
+    model = GradientBoostingRegressor(
+        n_estimators=12,
+        max_depth=depth,
+        min_samples_leaf=1,
+        categorical_features=[2] if n_levels else None,
+    ).fit(X, rng.normal(size=len(X)))
+    for row, tree in enumerate(model.trees_):
+        if tree.feature[0] < 2:
+            X[row, tree.feature[0]] = tree.threshold[0]
+    X[-1, 2] = 500
+    together = model.predict(X)
+    assert together[:40].tolist() == [model.predict(row[None])[0] for row in X[:40]]
+    assert together.tolist() == model.set_params(kernels="portable").predict(X).tolist()

@@ -1,28 +1,28 @@
 """Walk rows down trees, several in step, so that their loads overlap."""
 
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from gputree.arrays import Array
+from gputree.arrays import HOST, Array
 from gputree.kernels.cpu.compiler import compiled
-from gputree.kernels.cpu.intrinsics import at, float_bits, local_array, select
+from gputree.kernels.cpu.heaps import GROUP, Heaps, make_heaps, make_stages, stage_row, walk_stage
+from gputree.kernels.cpu.intrinsics import at, float_bits, local_array, prefetch, select
 from gputree.kernels.cpu.threads import Task, Threaded, task_kernel
 from gputree.kernels.interface import LEVEL_BITS, NO_LEVEL, Forest, Routes
 from gputree.rules import goes_left, level_goes_left
 
 NODE = np.dtype([("threshold", "f8"), ("left", "u4"), ("test", "u4")])
-"""One load from memory per step. ``test`` is 4 * feature + 2 * is_nominal + missing_left.
+"""One load from memory per step. ``test`` is 2 * feature + missing_left, plus `IS_NOMINAL`.
 
 A nominal node's threshold holds a mask of its listed levels up to 63. Higher ones are searched for.
 """
+IS_NOMINAL = 1 << 31
 NOMINAL = False  # specialised: whether any node is
 
 WALKERS = 64
 STEPS_PER_ROUND = 4
-SHALLOW = 12
-"""In a tree up to this deep, every row takes as many steps as the deepest leaf needs."""
-GROUP = 8
 BLOCK_BYTES = 1 << 17
 """Of X, or as much as one tree takes if that is more. A block passes through all the trees."""
 SMALL_JOB = 1 << 12
@@ -34,18 +34,24 @@ _ALL_ROWS = np.empty(0, np.int32)
 def load_routes(kernels: Threaded, routes: Routes) -> object:
     table = np.empty(len(routes.left), NODE)
     table["threshold"], table["left"] = routes.threshold, routes.left
-    table["test"] = 4 * routes.feature + routes.missing_left
+    table["test"] = 2 * routes.feature + routes.missing_left
     if len(routes.listed):
         node, level = routes.listed >> LEVEL_BITS, routes.listed & NO_LEVEL
-        table["test"][node] |= 2
+        table["test"][node] |= IS_NOMINAL
         masks = table["threshold"].view(np.int64)
         masks[node] = 0
         np.bitwise_or.at(masks, node[level < 64], 1 << level[level < 64])
     return table, routes.listed
 
 
+class Loaded:
+    def __init__(self, kernels: Threaded, forest: Forest) -> None:
+        self.forest, self.table = forest, load_routes(kernels, forest.routes)
+        self.make_heaps = cache(partial(make_heaps, forest))  # only large jobs ask for them
+
+
 def load_forest(kernels: Threaded, forest: Forest) -> object:
-    return load_routes(kernels, forest.routes), *forest[1:]
+    return Loaded(kernels, forest)
 
 
 def descend(kernels: Threaded, X: Array, routes: Any) -> Array:
@@ -59,71 +65,95 @@ def descend(kernels: Threaded, X: Array, routes: Any) -> Array:
 
 
 def add_leaves(
-    kernels: Threaded, X: Array, rows: Array | None, forest: Any, trees: range, out: Array
+    kernels: Threaded, X: Array, rows: Array | None, loaded: Any, trees: range, out: Array
 ) -> None:
     n_rows, rows = (len(X), _ALL_ROWS) if rows is None else (len(rows), rows)
-    inputs, nominal = (X, rows, *forest, trees.start, trees.stop, out), len(forest[0][1]) > 0
+    (table, listed), forest, n_features = loaded.table, loaded.forest, X.shape[1]
+    inputs = X, rows, forest.values, forest.column, trees.start, trees.stop, out
+    own: tuple[Any, ...] = loaded.table, forest.root  # the last arguments of the kernel
+    nominal = len(listed) > 0
     if n_rows * len(trees) <= SMALL_JOB:
-        compiled(_add_leaves, NOMINAL=nominal)(
-            (0, n_rows, 0, 0), *inputs, np.empty((1, n_rows + 1), np.int64)
-        )
+        leaves = np.empty((1, n_rows + 1), np.int64)
+        compiled(_add_walked, NOMINAL=nominal)((0, n_rows, 0, 0), *inputs, leaves, *own)
         return
-    tree_bytes = forest[0][0].nbytes // len(forest[2])
-    block = max(WALKERS, max(BLOCK_BYTES, 4 * tree_bytes) // (X.itemsize * X.shape[1]))
-    leaves = np.empty((kernels.n_threads, min(block, n_rows)), np.int64)
+    repays_staging = forest.depth[trees.start : trees.stop].sum() > 2 * n_features
+    heaps = loaded.make_heaps(n_features) if repays_staging else None
+    if heaps is None:
+        block_bytes = max(BLOCK_BYTES, 4 * table.nbytes // len(forest.root))
+        block = min(max(WALKERS, block_bytes // (X.itemsize * n_features)), n_rows)
+        kernel = task_kernel(_add_walked, NOMINAL=nominal)
+    else:
+        stages = make_stages(kernels.n_threads, n_features)
+        block = stages.shape[1] * GROUP
+        kernel, own = task_kernel(_add_staged, NOMINAL=nominal), (heaps, forest.depth, stages)
     # Each task reads every tree, so a task is a block or more, if that leaves no thread idle.
     n_blocks = max(kernels.n_threads, n_rows // block)
     bounds = kernels.ranges(n_blocks, 4 * n_rows * len(trees)) * n_rows // n_blocks
-    kernels.launch(task_kernel(_add_leaves, NOMINAL=nominal), bounds, *inputs, leaves)
+    kernels.launch(
+        kernel, bounds, *inputs, HOST.aligned((kernels.n_threads, block), np.int64), *own
+    )
 
 
 def _descend(task: Task, X: Array, rows: Array, table: Table, leaves: Array) -> None:
     _walk(X, rows, task[0], table, 0, leaves[task[0] : task[1]])
 
 
-def _add_leaves(
+def _add_walked(
     task: Task,
     X: Array,
     rows: Array,
-    table: Table,
     values: Array,
-    roots: Array,
-    depths: Array,
     columns: Array,
     first_tree: int,
     last_tree: int,
     out: Array,
     scratch: Array,
+    table: Table,
+    roots: Array,
 ) -> None:
     for first in range(task[0], task[1], scratch.shape[1]):
         leaves = scratch[task[3], : task[1] - first]
         for tree in range(first_tree, last_tree):
-            n_grouped = len(leaves) & -GROUP if depths[tree] <= SHALLOW else 0
-            for i in range(0, n_grouped, GROUP):
-                _walk_group(X, rows, first + i, table, roots[tree], depths[tree], leaves[i:])
-            _walk(X, rows, first + n_grouped, table, roots[tree], leaves[n_grouped:])
-            column = at(columns[tree])
-            if values.shape[1] == 1:
-                for i in range(len(leaves)):
-                    out[_row(rows, first + i), column] += values[at(leaves[i]), 0]
-            else:
-                for i in range(len(leaves)):
-                    for k in range(at(values.shape[1])):
-                        out[_row(rows, first + i), column + k] += values[at(leaves[i]), k]
+            _walk(X, rows, first, table, roots[tree], leaves)
+            _add_values(values, leaves, rows, first, at(columns[tree]), out)
 
 
-def _walk_group(
-    X: Array, rows: Array, first: int, table: Table, root: int, depth: int, leaves: Array
+def _add_staged(
+    task: Task,
+    X: Array,
+    rows: Array,
+    values: Array,
+    columns: Array,
+    first_tree: int,
+    last_tree: int,
+    out: Array,
+    scratch: Array,
+    heaps: Heaps,
+    depths: Array,
+    stages: Array,
 ) -> None:
-    """`GROUP` rows, whose nodes stay in registers."""
-    group, nodes = local_array(GROUP, leaves), local_array(GROUP, leaves)
-    for i in range(GROUP):
-        group[i], nodes[i] = _row(rows, first + i), root
-    for _ in range(depth):
-        for i in range(GROUP):
-            nodes[i] = _step(X, group[i], table, nodes[i])
-    for i in range(GROUP):
-        leaves[i] = nodes[i]
+    stage = stages[task[3]]
+    for first in range(task[0], task[1], scratch.shape[1]):
+        leaves = scratch[task[3], : task[1] - first]
+        padded = scratch[task[3], : len(leaves) + GROUP - 1 & -GROUP]
+        for i in range(len(padded)):
+            row = _row(rows, first + min(i, len(leaves) - 1))
+            stage_row(X, row, heaps.is_nominal, stage[i // GROUP, i % GROUP :])
+        for tree in range(first_tree, last_tree):
+            walk_stage(stage, heaps, tree, depths[tree], padded)
+            _add_values(values, leaves, rows, first, at(columns[tree]), out)
+
+
+def _add_values(
+    values: Array, leaves: Array, rows: Array, first: int, column: int, out: Array
+) -> None:
+    if values.shape[1] == 1:
+        for i in range(len(leaves)):
+            out[_row(rows, first + i), column] += values[at(leaves[i]), 0]
+    else:
+        for i in range(len(leaves)):
+            for k in range(at(values.shape[1])):
+                out[_row(rows, first + i), column + k] += values[at(leaves[i]), k]
 
 
 def _walk(X: Array, rows: Array, first: int, table: Table, root: int, leaves: Array) -> None:
@@ -135,11 +165,14 @@ def _walk(X: Array, rows: Array, first: int, table: Table, root: int, leaves: Ar
         while n_started < len(leaves) and n_walking < WALKERS:
             slots[n_walking], nodes[n_walking] = n_started, root
             walkers[n_walking] = _row(rows, first + n_started)
+            ahead = np.int64(_row(rows, first + min(n_started + WALKERS, len(leaves) - 1)))
+            prefetch(X, ahead * X.strides[0] // X.itemsize)
             n_started += 1
             n_walking += 1
         for _ in range(STEPS_PER_ROUND):
             for i in range(n_walking):
-                nodes[i] = _step(X, walkers[i], table, nodes[i])
+                test = _test(table, nodes[i])
+                nodes[i] = _step(table, nodes[i], X[at(walkers[i]), at(test >> 1)], test & 1)
         n_kept = 0
         for i in range(n_walking):
             slot, row, node = slots[i], walkers[i], nodes[i]
@@ -149,13 +182,17 @@ def _walk(X: Array, rows: Array, first: int, table: Table, root: int, leaves: Ar
         n_walking = n_kept
 
 
-def _step(X: Array, row: int, table: Table, index: int) -> int:
+def _test(table: Table, index: int) -> int:
+    test = np.int64(table[0][at(index)].test)
+    return int(test & ~IS_NOMINAL if NOMINAL else test)
+
+
+def _step(table: Table, index: int, value: float, nan_left: int) -> int:
     node = table[0][at(index)]
-    value, missing_left = X[at(row), at(node.test >> 2)], node.test & 1
-    is_left = goes_left(value, node.threshold, missing_left)
+    is_left = goes_left(value, node.threshold, nan_left)
     if NOMINAL:
-        is_nominal = node.test & 2 != 0
-        level = int(select(is_nominal & (value == value), value, NO_LEVEL))
+        is_nominal, missing_left = node.test >= IS_NOMINAL, node.test & 1
+        level = int(select(is_nominal & (value >= 0), value, NO_LEVEL))
         is_listed = (level < 64) & (float_bits(node.threshold) >> (level & 63))
         if (level >= 64) & (level < NO_LEVEL):
             is_listed = _contains(table[1], (index << LEVEL_BITS) | level)
