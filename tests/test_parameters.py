@@ -73,3 +73,8 @@ def test_fractions_count_only_rows_of_positive_weight(backend):
     X, y = mixed_table(100)
     model = DecisionTreeRegressor(min_samples_leaf=0.1, **backend)
     assert_same_tree(model.fit(X, y, np.arange(100) < 40).tree_, model.fit(X[:40], y[:40]))
+
+
+def test_more_threads_than_any_machine_has_cost_no_memory():
+    X = np.random.default_rng(0).random((20_000, 1))
+    assert DecisionTreeRegressor(max_depth=2, n_jobs=10**9).fit(X, X[:, 0]).get_n_leaves() == 4

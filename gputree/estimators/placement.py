@@ -12,6 +12,8 @@ from gputree.kernels import Kernels, cuda, make_kernels
 
 SMALL_JOB_CELLS = 1 << 12
 """Asking the system for its cores takes longer than a job of this size."""
+FEW_THREADS = 16
+"""Above this, `n_jobs` is held to the machine's cores: each thread costs scratch memory."""
 GPU_JOB_CELLS = 1 << 23
 """A smaller fit ends on the CPU in about the time that CUDA takes to start."""
 BYTES_PER_CELL, BYTES_PER_ROW, BYTES_PER_TILE_CELL = 24, 256, 160
@@ -96,7 +98,7 @@ def choose_kernels(space: Space, choice: str, n_jobs: int | None, n_cells: int) 
 def count_threads(n_jobs: int | None) -> int:
     """None is the usable cores, capped by OMP_NUM_THREADS; -1 is all, -2 all but one, and so on."""
     if n_jobs is not None and n_jobs > 0:
-        return int(n_jobs)
+        return min(int(n_jobs), max(FEW_THREADS, os.cpu_count() or 1))
     cores: int = joblib.cpu_count()
     if n_jobs is not None:
         return max(1, cores + 1 + int(n_jobs))
