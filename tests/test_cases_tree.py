@@ -97,3 +97,18 @@ def test_cell_numbers_pass_32_bits(tmp_path):
     model = DecisionTreeRegressor(device="cpu", kernels="fused").fit(X, y, weights)
     (tmp_path / "X").unlink()
     assert_allclose(model.predict(X[-4:]), [0, 0, 1, 1], atol=1e-14)
+
+
+@pytest.mark.parametrize("scale", [1.0, 1e-100])
+@pytest.mark.parametrize("limit", ["min_impurity_decrease", "ccp_alpha", "max_leaf_nodes"])
+def test_small_gains_count_beside_an_outlier(make, limit, scale):
+    y = np.array([0, 0, 1, 1, 50, 50, 90, 90, 1e170]) * scale
+    model = make(**{limit: 4 if limit == "max_leaf_nodes" else scale**2})
+    predicted = model.fit(column(range(9)), y).predict(column(range(9)))
+    assert_allclose(predicted, np.array([0.5] * 4 + [50, 50, 90, 90, 1e170]) * scale)
+
+
+@pytest.mark.parametrize("weights", [[0.1, 0.2, 0.3], [0.3, 0.1, 0.2], [0.7, 0.1, 0.6]])
+def test_a_new_missing_value_goes_right_when_weights_tie_but_for_rounding(make, weights):
+    x = [0, 0, 1] if weights[2] == 0.3 else [0, 1, 1]
+    assert make().fit(column(x), x, weights).predict(column([np.nan])) == 1

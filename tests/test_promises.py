@@ -95,8 +95,10 @@ def test_an_exact_scaling_of_the_target_scales_only_values(backend, weighting, s
     X, y = mixed_table(300)
     weights = weights_of(weighting, len(X))
     plain, scaled = fit(X, y, weights, **backend), fit(X, y * scale, weights, **backend)
-    assert_same_tree(scaled, plain, ignore=["value", "impurity"])
+    assert_same_tree(scaled, plain, ignore=["value", "impurity", "gain"])
     assert_same_bits(scaled.tree_.value, plain.tree_.value * scale)
+    gains = [model.tree_.splits.gain for model in (scaled, plain)]
+    assert_same_bits(gains[0] / gains[0][0], gains[1] / gains[1][0])
 
 
 @pytest.mark.parametrize("limit", [{}, {"max_leaf_nodes": 12}])

@@ -70,10 +70,9 @@ def outcome_writer(model: Any) -> Callable[[int], str]:
     tree = model.tree_
     if tree.classes_per_output:
         return partial(_class_text, model)
-    spreads = np.full(tree.n_outputs, tree.gain_unit)  # that of the widest output
-    if tree.n_outputs > 1:
-        own = np.ptp(tree.nodes.value, axis=0)
-        spreads = np.where(own > 0, np.minimum(own, spreads), spreads)
+    values = tree.nodes.value
+    spreads = np.where(np.ptp(values, axis=0) > 0, np.ptp(values, axis=0), np.abs(values[0]))
+    spreads[spreads == 0] = 1.0
     return partial(_value_text, tree, spreads.tolist())
 
 

@@ -9,10 +9,14 @@ from gputree.criteria import BITS_PER_NAT, Criterion
 from gputree.grow.poisson import summarise_counts
 from gputree.kernels import Kernels
 from gputree.kernels.interface import Samples, Segments, Summary, Weighting
+from gputree.rules import SMALLEST_NORMAL
 
 MAX_WHOLE_WEIGHT = 2.0**32
 LIGHTEST_WEIGHT = 2.0**-900
 """Relative to the heaviest. It keeps a step of weight, in a node of light rows, a normal float."""
+GAIN_HEADROOM = 2.0**480
+"""Root units per gain unit. With the root's gain near the top of float64, a node's still shows
+when its targets are 1e290 times closer together than the root's."""
 
 
 def weigh(
@@ -124,7 +128,7 @@ class CentredTargets:
         unit, weight = space.to_host(space.xp.stack([root.target_unit[0], weight])).tolist()
         if self.samples.criterion is Criterion.POISSON:  # its gains are not squares
             unit = math.sqrt(unit)
-        return unit or 1.0, weight
+        return max((unit or 1.0) / GAIN_HEADROOM, SMALLEST_NORMAL), weight
 
     def relative_gain(self, summary: Summary, gain: Array) -> Array:
         unit, weight = self.root

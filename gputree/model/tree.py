@@ -58,7 +58,7 @@ class Tree:
     nodes: Nodes
     splits: Splits
     n_features: int
-    gain_unit: float  # kept apart from the gains, because its square may overflow or vanish
+    gain_unit: float  # kept apart from the gains, because their product may overflow or vanish
     listed: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     """``split << LEVEL_BITS | level`` for each listed level, rising."""
     classes_per_output: tuple[int, ...] = ()  # none for regression
