@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.arrays import Array, Space
-from gputree.kernels import Kernels
+from gputree.arrays import HOST, Array, Space
+from gputree.columns.digests import digests
+from gputree.kernels import Kernels, make_kernels
 from gputree.kernels.interface import (
     LEVEL_BITS,
     MISSING_ITEM,
@@ -69,14 +70,15 @@ def bin_features(
     nominal: tuple[int, ...] = (),
 ) -> tuple[Bins, Edges]:
     """Bin the `rows` of X, which become rows 0, 1, ... `weights` are theirs, as int64."""
-    space, n_features = kernels.space, X.shape[1]
-    batch = max(SORTED_AT_ONCE, n_features // 4, (1 << 20) // rows.shape[0])
+    space, team, n_features = kernels.space, kernels.team, X.shape[1]
+    batch = max(SORTED_AT_ONCE, n_features // 4, (1 << 20) // team.sum(rows.shape[0]))
+    find_ranges = _bin_ranges if team.size == 1 else _team_bin_ranges
     ranges: list[tuple[np.ndarray, np.ndarray]] = []
     for first in range(0, n_features, batch):
         part = X[:, first : min(first + batch, n_features)]
-        ranges += _bin_ranges(kernels, part, rows, weights, max_bins)
+        ranges += find_ranges(kernels, part, rows, weights, max_bins)
     levels = {f: level_weights(space, level_numbers(space, X, rows, f), weights) for f in nominal}
-    edges = edges_of(ranges, levels, max_bins)
+    edges = edges_of(ranges, {f: team.sum(weight) for f, weight in levels.items()}, max_bins)
     return encode(kernels, X, rows, edges, nominal), edges
 
 
@@ -161,6 +163,15 @@ def _bin_ranges(
         return values[: len(ends)], values[len(ends) :]
 
     return kernels.map(ranges, range(X.shape[1]), rows.shape[0])
+
+
+def _team_bin_ranges(
+    kernels: Kernels, X: Array, rows: Array, weights: Array | None, max_bins: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    host, ranges = make_kernels(HOST, "portable", 1), []
+    for values, weight in digests(kernels, X, rows, weights, max_bins, candidate_weights):
+        ranges += _bin_ranges(host, values[:, None], np.arange(len(values)), weight, max_bins)
+    return ranges
 
 
 def _bin_ends(space: Space, items: Array, weights: Array | None, max_bins: int) -> np.ndarray:

@@ -57,9 +57,14 @@ class HistogramColumns:
         self._totals: Array = None
         self._found: BinCuts
         self._sides: list[Array] = []
+        self._n_lefts: list[Array] = []
+        self._subtracts = True
+        self._batch_bytes = min(kernels.team.gather(kernels.space.histogram_bytes))
 
-    def restart(self) -> "HistogramColumns":
-        self._depth, self._kept, self._sides = 0, None, []
+    def restart(self, subtracts: bool = True) -> "HistogramColumns":
+        """Unless it `subtracts`, the statistics may change at each level, and bring the totals."""
+        self._depth, self._kept, self._sides, self._n_lefts = 0, None, [], []
+        self._subtracts = subtracts
         return self
 
     def totals(self, stats: Array, rows: Array, nodes: Segments) -> Array:
@@ -84,15 +89,19 @@ class HistogramColumns:
     ) -> Cuts:
         space, xp, n_nodes = self.kernels.space, self.kernels.space.xp, nodes.n_nodes
         is_built, parents = space.full(n_nodes, True, xp.bool), self._kept
+        self._totals = summary.totals
         if parents is not None:
             is_left = self._totals[0::2, -1] <= self._totals[1::2, -1]
             is_built = space.interleave(is_left, ~is_left)
         node_cells = math.prod(self._shape(stats))
-        size = max(2, space.histogram_bytes // (8 * node_cells) & -2)
-        keeps = self._depth == 0 or (
-            self._depth + 1 != self.max_depth
+        size = max(2, self._batch_bytes // (8 * node_cells) & -2)
+        has_root = self._subtracts and self._depth == 0
+        keeps = has_root or (
+            self._subtracts
+            and self._depth + 1 != self.max_depth
             and 8 * n_nodes * node_cells <= MAX_KEPT_BYTES
-            and nodes.n_rows >= MIN_KEPT_ROWS * n_nodes
+            # A team sends what it builds, which costs more than any fetch.
+            and (nodes.n_rows >= MIN_KEPT_ROWS * n_nodes or self.kernels.team.size > 1)
         )
         level = self._buffer(self._depth % 2, n_nodes if keeps else min(size, n_nodes), stats)
 
@@ -100,7 +109,7 @@ class HistogramColumns:
         for first in range(0, n_nodes, size):
             last = min(first + size, n_nodes)
             histograms = level[first:last, ...] if keeps else level[: last - first, ...]
-            if self._depth > 0:
+            if not has_root:
                 self.kernels.accumulate(self.bins, stats, rows, nodes, first, is_built, histograms)
             siblings = None
             if parents is not None:
@@ -133,7 +142,17 @@ class HistogramColumns:
         n_left = self.kernels.partition_bins(
             self.bins, rows, parents, cuts.feature, found.goes_left
         )
+        self._n_lefts.append(n_left)
         return Neighbours(found.below, found.above, found.has_missing), n_left
+
+    def own_rows(self, tree: Tree, n_rows: int) -> np.ndarray:
+        """How many of this member's `n_rows` reached each node of the tree just grown."""
+        space, count = self.kernels.space, np.full(tree.node_count, n_rows)
+        if self._n_lefts:
+            count[1::2] = space.to_host(space.xp.concat(self._n_lefts))
+        for parents, level in tree.levels():
+            count[level][1::2] = count[parents[::2]] - count[level][::2]
+        return count
 
     def list_levels(self, tree: Tree, nominal: tuple[int, ...]) -> Tree:
         """Complete the nominal splits of the tree just grown, before it is trimmed."""

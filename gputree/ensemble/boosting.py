@@ -73,8 +73,7 @@ def boost(
             predictor = ForestPredictor([tree], [0])
             for part, rows in (train, others), (validation, None):
                 if part is not None and (part is validation or rows is not None):
-                    column = data.space.xp.reshape(part.scores[output], (-1, 1), copy=False)
-                    predictor.add(kernels, part.X, column, rows=rows)
+                    predictor.add(kernels, part.X, part.scores[output][:, None], rows=rows)
             nodes = tree.nodes._replace(value=tree.nodes.value * unit)
             trees.append(replace(tree, nodes=nodes, gain_unit=tree.gain_unit * unit))
         held_out = math.nan if validation is None else validation.loss.evaluate(validation.scores)
@@ -95,24 +94,28 @@ def _draw_rows(data: WeightedRows, share: float, key: int) -> tuple[Array, Array
         return data.all, None
     space, xp = data.space, data.space.xp
     drawn = data.apply(
-        _is_drawn, space.empty(data.n_rows, xp.bool), data.all, key, int(share * 2**32)
+        _is_drawn, space.empty(data.n_rows, xp.bool), data.numbers, key, int(share * 2**32)
     )
     n_drawn = int(space.to_host(xp.count_nonzero(drawn)))
-    if n_drawn in (0, data.n_rows):
+    if data.team.sum(n_drawn) in (0, data.n_team_rows):
         return data.all, None
     rows, moved = xp.asarray(data.all, copy=True), space.empty(data.n_rows, xp.int32)
     data.kernels.partition_rows(rows, data.root, space.full(1, n_drawn, xp.int32), drawn, moved)
     return rows[:n_drawn], rows[n_drawn:]
 
 
-def validation_rows(n_rows: int, share: float, seed: int) -> np.ndarray:
-    """One row at random from each of ``share * n_rows`` equal runs, so sorted data is fine too."""
+def validation_rows(n_rows: int, share: float, seed: int, span: range) -> np.ndarray:
+    """One row at random from each of ``share * n_rows`` equal runs, so sorted data is fine too.
+
+    Returns those in `span`, counted from its start.
+    """
     n_held = min(math.ceil(share * n_rows), n_rows - 1)
     if n_held == 0:
         raise ValueError("Early stopping needs 2 rows or more; got 1 sample. Or pass X_val.")
-    run = np.arange(n_held)
+    run = np.arange(span.start * n_held // n_rows, -(-span.stop * n_held // n_rows))
     first, last = run * n_rows // n_held, (run + 1) * n_rows // n_held
-    return first + draw_below(_key(seed, VALIDATION_STREAM, 0), run, last - first)
+    held = first + draw_below(_key(seed, VALIDATION_STREAM, 0), run, last - first)
+    return held[(held >= span.start) & (held < span.stop)] - span.start
 
 
 def best_round(losses: list[float], tol: float) -> int:

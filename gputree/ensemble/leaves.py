@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.arrays import Space
+from gputree.arrays import HOST, Space
 from gputree.kernels.interface import Segments
 from gputree.model.tree import Tree
 
@@ -14,17 +14,33 @@ class Leaves(NamedTuple):
     """A tree's leaves, in the order of their rows' positions."""
 
     node: np.ndarray
-    start: np.ndarray
+    start: np.ndarray  # as if one process held all rows
+    bounds: np.ndarray  # (leaves + 1,) of the rows that this process holds
     segments: Segments
 
 
-def leaves_of(space: Space, tree: Tree) -> Leaves:
-    count = tree.nodes.n_rows.astype(np.int64)
-    start = tree.first_positions()
-    node = np.flatnonzero(~tree.nodes.is_split)
+def leaves_of(space: Space, tree: Tree, n_rows: np.ndarray) -> Leaves:
+    """`n_rows` are those of each node that this process holds."""
+    node, start = _in_order(tree)
+    return _leaves(space, node, start, HOST.running_sum(n_rows[node]))
+
+
+def trimmed_leaves(space: Space, tree: Tree, untrimmed: Leaves) -> Leaves:
+    """A trimmed leaf spans several of the ranges that the rows were left in."""
+    node, start = _in_order(tree)
+    bounds = untrimmed.bounds[np.append(untrimmed.start.searchsorted(start), -1)]
+    return _leaves(space, node, start, bounds)
+
+
+def _in_order(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
+    start, node = tree.first_positions(), np.flatnonzero(~tree.nodes.is_split)
     node = node[start[node].argsort()]
-    ranges = space.from_host(start[node]), space.from_host(count[node])
-    return Leaves(node, start[node], Segments(space, *ranges, int(count[0])))
+    return node, start[node]
+
+
+def _leaves(space: Space, node: np.ndarray, start: np.ndarray, bounds: np.ndarray) -> Leaves:
+    ranges = space.from_host(bounds[:-1]), space.from_host(bounds[1:] - bounds[:-1])
+    return Leaves(node, start, bounds, Segments(space, *ranges, int(bounds[-1])))
 
 
 def with_leaf_values(

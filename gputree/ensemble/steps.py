@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gputree.arrays import Array
-from gputree.columns.binning import Edges, as_numbers, bin_features
+from gputree.columns import Columns
+from gputree.columns.binning import Edges, bin_features
 from gputree.columns.histograms import GatheringColumns, HistogramColumns, SummingColumns
 from gputree.columns.nominal import list_levels, with_nominal
 from gputree.columns.sorted import SortedColumns, sort_columns
-from gputree.ensemble.leaves import Leaves, leaves_of, with_leaf_values
+from gputree.ensemble.leaves import Leaves, leaves_of, trimmed_leaves, with_leaf_values
 from gputree.ensemble.losses import Loss
-from gputree.grow.gradients import Gradients
+from gputree.grow.gradients import CentredResiduals, Gradients
 from gputree.grow.levels import grow
 from gputree.grow.sampling import FeatureSampler
-from gputree.grow.statistics import CentredTargets
+from gputree.grow.statistics import CentredTargets, Statistics
 from gputree.grow.stopping import Limits, trim
 from gputree.grow.weighted import WeightedRows
 from gputree.kernels.interface import Segments
@@ -68,39 +69,43 @@ class Stepper:
         residuals, hessians = loss.residuals(scores, output)
         rows, columns = space.xp.asarray(sample, copy=True), self._columns(sample)
         self.gradients.load(columns, residuals, hessians, loss.least_hessian, loss.is_bounded)
-        roots = Segments.of_sizes(space, [rows.shape[0]])
-        (grown,) = grow(
-            columns, self.gradients, rows, roots, settings.limits, self._sampler(key), trimmed=False
-        )
-        if self.edges is None:
-            grown = list_levels(space, grown, self.X, rows, settings.nominal)
-        else:
-            grown = self._histograms.list_levels(grown, settings.nominal)
-        ranges = leaves_of(space, grown)
+        grown, ranges = self._grow(columns, self.gradients, rows, key)
         is_plain = hessians is None and settings.l2 == 0 and settings.direction is None
         if is_plain and self._is_blurred(grown, ranges, residuals, rows):
             rows = space.xp.asarray(sample, copy=True)
-            grown = self._regrow(residuals, rows, roots, key)
-            ranges = leaves_of(space, grown)
+            grown, ranges = self._regrow(residuals, rows, key)
         elif is_plain and grown.n_leaves == 1 and self._may_look_ahead:
             # No first cut gains, as with XOR. A single tree would go on, and may gain below.
-            ahead = self._regrow(residuals, rows, roots, key)
+            ahead, its_ranges = self._regrow(residuals, rows, key)
             self._may_look_ahead = ahead.splits.gain.sum() > (self.gradients.unit / FINE_STEPS) ** 2
             if self._may_look_ahead:
-                grown, ranges = ahead, leaves_of(space, ahead)
+                grown, ranges = ahead, its_ranges
             else:
                 rows = sample
 
         tree = trim(grown, settings.limits.max_leaf_nodes)
-        leaves = ranges if tree is grown else leaves_of(space, tree)
+        leaves = ranges if tree is grown else trimmed_leaves(space, tree, ranges)
         values = loss.leaf_values(tree.nodes.value[leaves.node, 0], rows, leaves.segments)
         values = values * settings.learning_rate
         tree = with_leaf_values(tree, leaves.node, values, settings.direction)
-        # A trimmed leaf spans several of the ranges that the rows were left in.
         owners = leaves.node[np.searchsorted(leaves.start, ranges.start, "right") - 1]
         steps = space.from_host(tree.nodes.value[owners, 0])
         data.kernels.add_to_rows(scores[output], rows, ranges.segments, steps)
         return tree if self.edges is None else self.edges.restore(tree)
+
+    def _grow(
+        self, columns: Columns, statistics: Statistics, rows: Array, key: int
+    ) -> tuple[Tree, Leaves]:
+        space, limits, nominal = self.data.space, self.settings.limits, self.settings.nominal
+        roots = Segments.of_sizes(space, [rows.shape[0]])
+        (tree,) = grow(columns, statistics, rows, roots, limits, self._sampler(key), trimmed=False)
+        if self.edges is None:
+            tree = list_levels(space, tree, self.X, rows, nominal)
+        else:
+            tree = self._histograms.list_levels(tree, nominal)
+        if self.data.team.size == 1:
+            return tree, leaves_of(space, tree, tree.nodes.n_rows)
+        return tree, leaves_of(space, tree, self._histograms.own_rows(tree, rows.shape[0]))
 
     def _columns(self, sample: Array) -> SummingColumns:
         if self.edges is not None:
@@ -135,16 +140,19 @@ class Stepper:
         steps = size * np.minimum(resolution / self.gradients.unit, FINE_STEPS**2 / np.abs(means))
         return bool(((size > 0) & (steps < FINE_STEPS)).any())
 
-    def _regrow(self, residuals: Array, rows: Array, roots: Segments, key: int) -> Tree:
+    def _regrow(self, residuals: Array, rows: Array, key: int) -> tuple[Tree, Leaves]:
         """The slow and sharp way: as a single tree does, centre and round anew in each node."""
-        data, kernels = self.data, self.data.kernels
-        X = self.X if self.edges is None else as_numbers(data.space, self._histograms.bins)
-        scale = self.gradients.weight_scale
-        statistics = CentredTargets(kernels, data.samples(residuals), rows.shape[0], scale)
-        statistics.root = self.gradients.root
-        nominal, limits = self.settings.nominal, self.settings.limits
-        columns = with_nominal(sort_columns(kernels, X, rows), nominal)
-        (tree,) = grow(columns, statistics, rows, roots, limits, self._sampler(key), trimmed=False)
-        tree = list_levels(data.space, tree, X, rows, nominal)
+        kernels, gradients = self.data.kernels, self.gradients
+        columns: Columns
+        statistics: CentredTargets
+        if self.edges is None:
+            columns = with_nominal(sort_columns(kernels, self.X, rows), self.settings.nominal)
+            samples = self.data.samples(residuals)
+            statistics = CentredTargets(kernels, samples, rows.shape[0], gradients.weight_scale)
+            statistics.root = gradients.root
+        else:
+            columns = self._histograms.restart(subtracts=False)
+            statistics = CentredResiduals(gradients, residuals, rows.shape[0])
+        tree, leaves = self._grow(columns, statistics, rows, key)
         unknown = np.full(tree.node_count, np.nan)
-        return replace(tree, nodes=tree.nodes._replace(impurity=unknown))
+        return replace(tree, nodes=tree.nodes._replace(impurity=unknown)), leaves

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -27,6 +27,10 @@ from gputree.inputs.encoding import drop_weightless_levels
 from gputree.inputs.features import Schema, read_features, read_training_features
 from gputree.inputs.targets import read_weights
 from gputree.kernels import Kernels
+from gputree.kernels.shared import share
+from gputree.team import ALONE, Team
+
+T = TypeVar("T")
 
 
 class Training(NamedTuple):
@@ -38,6 +42,14 @@ class Training(NamedTuple):
     X: Array  # float32 or float64, in `kernels.space`
     y: Any  # unchecked: host data, or an array of `kernels.space`
     weights: Array | None  # (rows,) float64, checked, in `kernels.space`
+
+    def attributes(self) -> dict[str, Any]:
+        """The fitted attributes that every estimator has."""
+        return {
+            "schema_": self.schema,
+            "device_": self.kernels.space.name,
+            "feature_range_": training_range(self.kernels, self.X, self.weights),
+        }
 
 
 class Estimator(Saveable, BaseEstimator):
@@ -80,7 +92,18 @@ class Estimator(Saveable, BaseEstimator):
     def _fit_with(
         self, train: Callable[[Training], dict[str, Any]], X: Any, y: Any, sample_weight: Any
     ) -> Self:
-        """Run `train` on the device that suits, and keep the attributes that it returns.
+        """Keep the attributes that `train` returns."""
+
+        def run(training: Training) -> dict[str, Any]:
+            return train(training) | training.attributes()
+
+        self._set_fitted(self._with_training(run, X, y, sample_weight))
+        return self
+
+    def _with_training(
+        self, use: Callable[[Training], T], X: Any, y: Any, sample_weight: Any, team: Team = ALONE
+    ) -> T:
+        """Read the inputs, and `use` them on the device that suits.
 
         It is a callback so that no live frame holds device arrays when memory runs out.
         """
@@ -88,25 +111,22 @@ class Estimator(Saveable, BaseEstimator):
         (home, X), others = locate(X), [locate_targets(y), locate_targets(sample_weight)]
         wanted = parameters.get("categorical_features", "from_dtype")
         known = vars(self).get("schema_") if parameters.get("warm_start") else None
-        X, schema = read_training_features(X, home, wanted, known)
+        X, schema = read_training_features(X, home, wanted, known, team)
         space = space_to_fit(self.device, [home, *(place for place, _ in others)], X.shape)
-        kernels = choose_kernels(space, self.kernels, self.n_jobs, X.size)
+        kernels = share(choose_kernels(space, self.kernels, self.n_jobs, X.size), team)
 
-        def run() -> dict[str, Any]:
+        def run() -> T:
             y, weights = (value if at is HOST else move(value, at, space) for at, value in others)
-            weights = read_weights(space, weights, X.shape[0])
+            weights = read_weights(space, weights, X.shape[0], team)
             matrix, used = move(X, home, space), schema
             if weights is not None and schema.nominal and schema is not known:
-                used = drop_weightless_levels(space, matrix, schema, weights)
-            fitted = train(Training(kernels, parameters, used, matrix, y, weights))
-            bounds = training_range(kernels, matrix, weights)
-            return {**fitted, "schema": used, "feature_range_": bounds}
+                used = drop_weightless_levels(space, matrix, schema, weights, team)
+            return use(Training(kernels, parameters, used, matrix, y, weights))
 
         try:
-            self._set_fitted(kernels=kernels, **space.call(run))
+            return space.call(run)
         finally:
             X = None  # it may be a converted copy on a card, which a traceback would keep there
-        return self
 
     def _answer(
         self, compute: Callable[[Kernels, Array], Array], X: Any, unseen: float = np.nan
@@ -119,7 +139,7 @@ class Estimator(Saveable, BaseEstimator):
         try:
             return space.call(lambda: move(compute(kernels, move(X, home, space)), space, home))
         finally:
-            X = None  # as in `_fit_with`
+            X = None  # as in `_with_training`
 
     def _read(self, X: Any, unseen: float = np.nan) -> tuple[Kernels, Space, Array]:
         """The kernels to predict with, where X lives, and X as the fitted model takes it."""
@@ -133,11 +153,11 @@ class Estimator(Saveable, BaseEstimator):
         """Store a constructor's ``locals()`` as they are, as scikit-learn asks."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
-    def _set_fitted(self, schema: Schema, kernels: Kernels, **attributes: Any) -> None:
+    def _set_fitted(self, attributes: dict[str, Any]) -> None:
         """Replace the fitted state in one step, so that no error or Ctrl-C can leave a mixture."""
         state = {k: v for k, v in vars(self).items() if not k.endswith("_")}
-        state.update(attributes, schema_=schema, device_=kernels.space.name)
-        state["n_features_in_"] = schema.n_features
+        schema = attributes["schema_"]
+        state.update(attributes, n_features_in_=schema.n_features)
         if schema.names:
             state["feature_names_in_"] = np.array(schema.names, object)
         self.__dict__ = state

@@ -10,9 +10,17 @@ import numpy as np
 from gputree.arrays import HOST, Array, Space
 from gputree.elementary import exp, sigmoid
 from gputree.ensemble import losses
-from gputree.ensemble.boosting import baseline_table
+from gputree.ensemble.boosting import Round, baseline_table
 from gputree.estimators.base import Estimator, Regressor, Training
-from gputree.estimators.boosting_fit import History, Problem, Table, fit_rounds, resolve_direction
+from gputree.estimators.boosting_fit import (
+    History,
+    Problem,
+    Start,
+    Table,
+    collect_rounds,
+    resolve_direction,
+    start_rounds,
+)
 from gputree.estimators.classifier import Classifier, likeliest
 from gputree.estimators.parameters import FORMS, one_of, resolve_seed
 from gputree.estimators.placement import locate, move
@@ -60,20 +68,14 @@ class Boosting(Estimator):
 
         With ``warm_start=True``, Ctrl-C keeps the rounds that had finished.
         """
-        if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
-            raise ValueError("X_val and y_val go together: pass both, or no validation data.")
+        check_validation(X_val, y_val, sample_weight_val)
         interruption = None
 
         def train(training: Training) -> dict[str, Any]:
             nonlocal interruption
-            validation = None
-            if X_val is not None:
-                validation = self._read_validation(training, X_val, y_val, sample_weight_val)
-            problem = self._problem(training, validation)
-            attributes, interruption = fit_rounds(
-                training, problem, self._history(training, problem)
-            )
-            return attributes | {"loss_": self.loss}
+            started = self._start(training, X_val, y_val, sample_weight_val)
+            attributes, interruption = collect_rounds(training.parameters, *started)
+            return attributes
 
         self._fit_with(train, X, y, sample_weight)
         if interruption is not None:
@@ -89,24 +91,36 @@ class Boosting(Estimator):
         assert isinstance(gains, np.ndarray)
         return gains / gains.sum() if gains.any() else gains
 
+    def _start(
+        self, training: Training, X_val: Any, y_val: Any, weights_val: Any
+    ) -> tuple[Start, Iterator[Round]]:
+        validation = None
+        if X_val is not None:
+            validation = self._read_validation(training, X_val, y_val, weights_val)
+        problem = self._problem(training, validation)
+        return start_rounds(training, problem, self._history(training, problem))
+
     def _problem(self, training: Training, validation: Validation | None) -> Problem:
         raise NotImplementedError
 
     def _read_validation(self, training: Training, X: Any, y: Any, weights: Any) -> Validation:
-        space, (home, X) = training.kernels.space, locate(X)
+        space, team, (home, X) = training.kernels.space, training.kernels.team, locate(X)
         y, weights = (
             v if at is HOST else move(v, at, space) for at, v in map(locate, (y, weights))
         )
         with _in_validation_data():
             X = move(read_features(X, training.schema, type(self).__name__, home), home, space)
-            if X.shape[0] == 0:
+            if team.sum(X.shape[0]) == 0:
                 raise ValueError("X has no rows.")
-            return X, y, read_weights(space, weights, X.shape[0])
+            return X, y, read_weights(space, weights, X.shape[0], team)
+
+    def _new_seed(self) -> int:
+        is_random = self.subsample < 1 or self.max_features or self.n_iter_no_change
+        return resolve_seed(self.random_state) if is_random else 0
 
     def _history(self, training: Training, problem: Problem) -> History:
         if not (self.warm_start and self.__sklearn_is_fitted__()):
-            is_random = self.subsample < 1 or self.max_features or self.n_iter_no_change
-            return History(resolve_seed(self.random_state) if is_random else 0, None, [], [])
+            return History(self._new_seed(), None, [], [])
         if self.n_estimators < len(self.train_score_):
             raise ValueError(
                 f"With warm_start, n_estimators={self.n_estimators} must be at least the "
@@ -143,6 +157,11 @@ class Boosting(Estimator):
             return move(finish(kernels, space.xp.asarray(scores, copy=True)), space, home)
 
         return (space.call(advance, first) for first in range(0, len(predictor.trees), n_outputs))
+
+
+def check_validation(X: Any, y: Any, weights: Any) -> None:
+    if (X is None) != (y is None) or (X is None and weights is not None):
+        raise ValueError("X_val and y_val go together: pass both, or no validation data.")
 
 
 @contextmanager
@@ -260,7 +279,7 @@ class GradientBoostingRegressor(Regressor, Boosting):
         if not is_count:
             _, targets, weights = tables[0]
             sizes = xp.abs(targets if weights is None else xp.where(weights > 0, targets, 0.0))
-            unit = unit_above(float(space.to_host(xp.max(sizes))) or 1.0)
+            unit = unit_above(training.kernels.team.largest(sizes, space) or 1.0)
         train, *held_out = (table._replace(targets=table.targets / unit) for table in tables)
         make_loss: dict[str, Any] = {
             "squared_error": losses.SquaredError,
@@ -353,23 +372,24 @@ class GradientBoostingClassifier(Classifier, Boosting):
         return odds / (space.cast(total, xp.float64) / steps)
 
     def _problem(self, training: Training, validation: Validation | None) -> Problem:
-        space, n_rows = training.kernels.space, training.X.shape[0]
-        labels = read_labels(space, training.y, n_rows, several_outputs=False)
+        space, team, n_rows = training.kernels.space, training.kernels.team, training.X.shape[0]
+        labels = read_labels(space, training.y, n_rows, several_outputs=False).pooled(space, team)
         (classes,) = labels.classes
         if len(classes) > 2 and resolve_direction(self.monotonic_cst, training.schema) is not None:
             raise ValueError("monotonic_cst needs two classes: more have no order. Leave it out.")
-        weights = weigh_classes(space, labels, self.class_weight, training.weights)
+        weights = weigh_classes(space, labels, self.class_weight, training.weights, team)
         train, held_out = Table(training.X, labels.codes[:, 0], weights), None
         if validation is not None:
             X, y, weights = validation
             with _in_validation_data():
-                own = read_labels(space, y, X.shape[0], several_outputs=False)
+                own = read_labels(space, y, X.shape[0], several_outputs=False).pooled(space, team)
                 code_of = {label: code for code, label in enumerate(classes.tolist())}
                 if unknown := [label for label in own.classes[0].tolist() if label not in code_of]:
                     raise ValueError(f"y holds {unknown[0]!r}, which no training row has.")
                 recode = np.array([code_of[label] for label in own.classes[0].tolist()], np.int32)
                 codes = space.take(space.from_host(recode), own.codes[:, 0])
-                held_out = Table(X, codes, weigh_classes(space, own, self.class_weight, weights))
+                weights = weigh_classes(space, own, self.class_weight, weights, team)
+                held_out = Table(X, codes, weights)
         make_loss: Any = partial(losses.MulticlassLogLoss, n_classes=len(classes))
         make_loss = losses.BinaryLogLoss if len(classes) == 2 else make_loss
         return Problem(train, held_out, make_loss, 1.0, labels.attributes())

@@ -1,7 +1,7 @@
 """One call of a boosting estimator's ``fit``: from checked inputs to fitted attributes."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.ensemble.boosting import (
     Part,
+    Round,
     best_round,
     boost,
     predictor_of,
@@ -25,6 +26,7 @@ from gputree.grow.weighted import WeightedRows
 from gputree.inputs.features import Schema
 from gputree.kernels import Kernels
 from gputree.model.tree import Tree
+from gputree.team import TeamBroken
 
 
 class Table(NamedTuple):
@@ -52,10 +54,19 @@ class History(NamedTuple):
     train_score: list[float]
 
 
-def fit_rounds(
+class Start(NamedTuple):
+    """What is known before the first round. It holds no rows."""
+
+    history: History  # with its baseline
+    attributes: dict[str, Any]
+    loss_units: list[float]  # the factors that bring a loss into the user's units
+    watched: list[float] | None  # the validation loss of the history, if any; None if unwatched
+
+
+def start_rounds(
     training: Training, problem: Problem, history: History
-) -> tuple[dict[str, Any], KeyboardInterrupt | None]:
-    """The fitted attributes. With `warm_start`, Ctrl-C ends the rounds and is returned too."""
+) -> tuple[Start, Iterator[Round]]:
+    """Prepare the rows. The rounds run as they are asked for, until early stopping ends them."""
     kernels, parameters, unit = training.kernels, training.parameters, problem.unit
     patience, table, held_out = parameters["n_iter_no_change"], problem.train, problem.validation
     if patience is not None and held_out is None:
@@ -65,52 +76,69 @@ def fit_rounds(
     baseline = history.baseline or [score * unit for score in loss.baseline()]
     train = Part(X, loss, start_scores(kernels, X, rows, baseline, history.trees, unit))
     stepper = Stepper(
-        loss.data, X, rows, _settings(training, history.seed, rows.shape[0]), weight_scale
+        loss.data, X, rows, _settings(training, history.seed, loss.data.n_team_rows), weight_scale
     )
-    validation, watched = None, []
+    validation, before = None, []
     if held_out is not None:
         X, rows, check, _ = _prepare(kernels, held_out, problem, True)
         validation = Part(X, check, start_scores(kernels, X, rows, baseline, history.trees, unit))
-        watched = [check.evaluate(validation.scores)] if history.trees else []
+        before = [check.evaluate(validation.scores)] if history.trees else []
+
+    def rounds() -> Iterator[Round]:
+        watched, numbers = list(before), range(len(history.train_score), parameters["n_estimators"])
+        for finished in boost(stepper, train, validation, numbers, unit):
+            yield finished
+            watched.append(finished.validation_loss)
+            if patience and len(watched) - 1 - best_round(watched, parameters["tol"]) >= patience:
+                return
+
+    attributes = problem.attributes | {"max_features_": stepper.settings.n_drawn}
+    history, units = history._replace(baseline=baseline), [unit] * loss.degree
+    return Start(history, attributes, units, None if validation is None else before), rounds()
+
+
+def collect_rounds(
+    parameters: dict[str, Any], start: Start, source: Iterator[Round]
+) -> tuple[dict[str, Any], BaseException | None]:
+    """The fitted attributes, and what ended the rounds early but left some to keep.
+
+    That is the loss of a team's member, or Ctrl-C with `warm_start`.
+    """
+    history, watched = start.history, list(start.watched or [])
+    n_done, rounds, interruption = len(history.train_score), [], None
 
     def in_user_units(value: float) -> float:
-        return math.prod([value] + [unit] * loss.degree)
+        return math.prod([value, *start.loss_units])
 
-    n_done, rounds, interruption = len(history.train_score), [], None
-    numbers = range(n_done, parameters["n_estimators"])
-    with progress_bar(parameters["verbose"], numbers.stop, n_done, "round") as bar:
+    with progress_bar(parameters["verbose"], parameters["n_estimators"], n_done, "round") as bar:
         try:
-            for finished in boost(stepper, train, validation, numbers, unit):
+            for finished in source:
                 rounds.append(finished)
                 shown = f"loss={in_user_units(finished.train_loss):.5g}"
-                if validation is not None:
+                if start.watched is not None:
                     watched.append(finished.validation_loss)
                     shown += f", validation={in_user_units(finished.validation_loss):.5g}"
                 bar.set_postfix_str(shown, refresh=False)
                 bar.update()
-                if (
-                    patience
-                    and len(watched) - 1 - best_round(watched, parameters["tol"]) >= patience
-                ):
-                    break
-        except KeyboardInterrupt as error:
-            if not (parameters["warm_start"] and rounds):
+        except (KeyboardInterrupt, TeamBroken) as error:
+            if not (rounds and (parameters["warm_start"] or isinstance(error, TeamBroken))):
                 raise
             interruption = error
-    if patience and interruption is None:
+    if parameters["n_iter_no_change"] and interruption is None:
         rounds = rounds[: best_round(watched, parameters["tol"]) + (n_done == 0)]
 
     trees = history.trees + [tree for finished in rounds for tree in finished.trees]
     train_score = history.train_score + [in_user_units(r.train_loss) for r in rounds]
+    baseline = np.array(history.baseline)
     return {
-        **problem.attributes,
+        **start.attributes,
         "trees_": trees,
         "_predictor": predictor_of(trees, len(baseline)),
-        "baseline_": np.array(baseline),
+        "baseline_": baseline,
+        "loss_": parameters["loss"],
         "seed_": history.seed,
         "n_estimators_": len(train_score),
         "n_trees_per_iteration_": len(baseline),
-        "max_features_": stepper.settings.n_drawn,
         "train_score_": np.array(train_score),
         "validation_score_": np.array([in_user_units(v) for v in watched[bool(n_done) :]]),
     }, interruption
@@ -118,9 +146,13 @@ def fit_rounds(
 
 def _hold_out(kernels: Kernels, table: Table, share: float, seed: int) -> tuple[Table, Table]:
     """Split the rows of positive weight. Held-out rows stay in the first table, at weight 0."""
-    space, xp, (X, targets, weights) = kernels.space, kernels.space.xp, table
-    used = weigh(space, xp.reshape(targets, (-1, 1)), weights)[1]
-    held = space.take(used, space.from_host(validation_rows(used.shape[0], share, seed)))
+    space, xp, team, (X, targets, weights) = kernels.space, kernels.space.xp, kernels.team, table
+    used = weigh(space, xp.reshape(targets, (-1, 1)), weights, team)[1]
+    n_used, chosen, first = team.sum(used.shape[0]), [], 0
+    for span in team.spans(used, space):
+        chosen.append(first + validation_rows(n_used, share, seed, span))
+        first += len(span)
+    held = space.take(used, space.from_host(np.concatenate(chosen)))
     kept = space.full(X.shape[0], 1.0, xp.float64) if weights is None else weights * 1.0
     held_out = Table(*(space.take(array, held) for array in (X, targets, kept)))
     space.put(kept, held, 0.0)
@@ -136,7 +168,7 @@ def _prepare(
     """
     space, xp, (X, targets, weights) = kernels.space, kernels.space.xp, table
     column = xp.reshape(space.cast(targets, xp.float64), (-1, 1))
-    samples, rows, weight_scale = weigh(space, column, weights)
+    samples, rows, weight_scale = weigh(space, column, weights, kernels.team)
     data = WeightedRows(kernels, samples, rows)
     if data.n_rows == X.shape[0]:
         return X, data.all, problem.make_loss(data, targets), weight_scale

@@ -8,6 +8,7 @@ from typing import Any
 
 from gputree.arrays import Array
 from gputree.columns.histograms import SummingColumns
+from gputree.grow.statistics import CentredTargets, summarise
 from gputree.grow.weighted import WeightedRows, fixed
 from gputree.kernels.interface import Segments, Summary, Weighting
 from gputree.rules import SMALLEST_NORMAL, maximum
@@ -117,3 +118,33 @@ class Gradients:
             return xp.where(gain > self.scoring["least_gain"], (gain - self._penalty) * scale, -1.0)
         self.is_blurred = self.is_blurred | xp.any((gain >= 0) & (gain < BLURRED * self._noise))
         return xp.where(gain > self._noise, gain * scale, -1.0)
+
+
+class CentredResiduals(CentredTargets):
+    """A single tree's statistics, made anew in each node, in the layout of `Gradients.stats`.
+
+    They overwrite those, and suit histograms that are all built from rows.
+    """
+
+    def __init__(self, gradients: Gradients, residuals: Array, n_rows: int) -> None:
+        data = gradients.data
+        super().__init__(data.kernels, data.samples(residuals), n_rows, gradients.weight_scale)
+        self.root, self._by_position, self.stats = gradients.root, self.stats, gradients.stats
+        self.scoring["counted"] = True
+
+    def summarise(self, rows: Array, nodes: Segments) -> Summary:
+        space, xp = self.kernels.space, self.kernels.space.xp
+        self._summary = summarise(self.kernels, self.samples, rows, nodes, self._by_position)
+        for channel in range(self.samples.n_channels):  # the leaves' rows get what nobody reads
+            space.put(self.stats, (rows, channel), self._by_position[:, channel])
+        if self.samples.weighting is Weighting.EQUAL:
+            return self._summary
+        count = self.kernels.team.sum(nodes.count, space)[:, None]
+        totals = xp.concat([self._summary.totals, xp.zeros_like(count), count], axis=1)
+        return self._summary._replace(totals=totals)
+
+    def count_rows(self, nodes: Segments, summary: Summary) -> Array:
+        return summary.totals[:, -1]
+
+    def relative_gain(self, summary: Summary, gain: Array) -> Array:
+        return super().relative_gain(self._summary, gain)

@@ -10,6 +10,7 @@ from gputree.grow.poisson import summarise_counts
 from gputree.kernels import Kernels
 from gputree.kernels.interface import Samples, Segments, Summary, Weighting
 from gputree.rules import SMALLEST_NORMAL
+from gputree.team import ALONE, Team
 
 MAX_WHOLE_WEIGHT = 2.0**32
 LIGHTEST_WEIGHT = 2.0**-900
@@ -20,7 +21,7 @@ when its targets are 1e290 times closer together than the root's."""
 
 
 def weigh(
-    space: Space, targets: Array, weights: Array | None, **kind: Any
+    space: Space, targets: Array, weights: Array | None, team: Team = ALONE, **kind: Any
 ) -> tuple[Samples, Array, float]:
     """Choose how weights become integers. `kind` are the optional fields of `Samples`.
 
@@ -31,15 +32,18 @@ def weigh(
     equal = Samples(targets, space.empty(0, xp.float64), Weighting.EQUAL, **kind)
     if weights is None:
         return equal, xp.arange(n_rows, dtype=xp.int32, device=space.device), 1.0
-    is_used = weights > 0
+    seen = weights if n_rows else space.full(1, 0.0, xp.float64)
+    is_used = seen > 0
     facts = [
         xp.sum(space.cast(is_used, xp.float64)),
-        xp.min(xp.where(is_used, weights, math.inf)),
-        xp.max(weights),
-        xp.max(xp.abs(weights - xp.round(weights))),
-        xp.sum(weights),  # exact, in any order, wherever it matters
+        xp.min(xp.where(is_used, seen, math.inf)),
+        xp.max(seen),
+        xp.max(xp.abs(seen - xp.round(seen))),
+        xp.sum(seen),  # exact, in any order, wherever it matters
     ]
-    n_used, lightest, heaviest, fraction, total = space.to_host(xp.stack(facts)).tolist()
+    n_used, *own = space.to_host(xp.stack(facts)).tolist()
+    least, most, fractions, totals = zip(*team.gather(own), strict=True)
+    lightest, heaviest, fraction, total = min(least), max(most), max(fractions), sum(totals)
     rows = space.cast(space.flatnonzero(is_used, int(n_used)), xp.int32)
     if heaviest > 1 and fraction == 0 and total < MAX_WHOLE_WEIGHT:
         return Samples(targets, weights, Weighting.WHOLE, **kind), rows, 1.0

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,24 +26,38 @@ def unit_above(magnitude: float) -> float:
 
 
 class WeightedRows:
-    """The rows of a boosting fit, numbered from 0, with their weights as integers."""
+    """The rows of a boosting fit, numbered from 0, with their weights as integers.
+
+    In a team these are one member's rows, but all results are of the whole table.
+    """
 
     def __init__(self, kernels: Kernels, samples: Samples, rows: Array) -> None:
         """Takes the `rows` of `samples`."""
         self.kernels, self.space, self.n_rows = kernels, kernels.space, rows.shape[0]
-        space, xp = self.space, self.space.xp
+        space, xp, team = self.space, self.space.xp, kernels.team
+        self.team, self.n_team_rows, self.source = team, team.sum(self.n_rows), rows
         self.weighting = samples.weighting
         self.weights, self.weight_unit = whole_weights(kernels, samples, rows)
-        self.float_weights, self.total, self.lightest = samples.weights, self.n_rows, 1.0
+        self.float_weights, self.total, self.lightest = samples.weights, self.n_team_rows, 1.0
         if self.weights is not None:
             self.float_weights = space.take(samples.weights, rows)
-            self.total = int(space.to_host(xp.sum(self.weights)))
-            self.lightest = float(space.to_host(xp.min(self.weights)))
+            self.total = team.sum(int(space.to_host(xp.sum(self.weights))))
+            lightest = float(space.to_host(xp.min(self.weights))) if self.n_rows else math.inf
+            self.lightest = min(team.gather(lightest))
         self.steps = HALF_BUDGET / unit_above(float(self.total)) * 2
         """Per unit of a value, for a row of integer weight 1."""
         self.all = xp.arange(self.n_rows, dtype=xp.int32, device=space.device)
         self.root = Segments.of_sizes(space, [self.n_rows])
         self._buffers: dict[str, Array] = {}
+
+    @cached_property
+    def numbers(self) -> Array:
+        """Each row's int32 number among the whole team's."""
+        if self.team.size == 1:
+            return self.all
+        spans = self.team.spans(self.source, self.space)
+        numbers = [np.arange(span.start, span.stop, dtype=np.int32) for span in spans]
+        return self.space.from_host(np.concatenate(numbers))
 
     def apply(self, rule: Callable[..., Any], out: str | Array, *args: Any) -> Array:
         """`Kernels.apply`. A name for `out` stands for a float64 vector that is made once."""
@@ -63,8 +78,10 @@ class WeightedRows:
 
     def unit(self, values: Array) -> float:
         """A power of two above all of `values` in size."""
-        xp = self.space.xp
-        largest = float(self.space.to_host(xp.maximum(xp.max(values), -xp.min(values))))
+        xp, largest = self.space.xp, 0.0
+        if self.n_rows:
+            largest = float(self.space.to_host(xp.maximum(xp.max(values), -xp.min(values))))
+        largest = self.team.max(largest)
         if not largest < 2.0**1020:
             raise ValueError("Boosting has diverged. Lower learning_rate.")
         return unit_above(largest)
@@ -74,7 +91,8 @@ class WeightedRows:
         integers = self.round(
             fixed, space.view(self.buffer("sum"), space.xp.int64), values, 1 / unit
         )
-        return int(space.to_host(space.xp.sum(integers))) / self.total / self.steps * unit
+        total: int = self.team.sum(int(space.to_host(space.xp.sum(integers))))
+        return total / self.total / self.steps * unit
 
     def quantile(self, values: Array, alpha: float) -> float:
         return float(self.quantiles(values, self.all, self.root, alpha)[0])

@@ -11,7 +11,9 @@ from gputree.arrays import HOST, Array, Space
 from gputree.inputs import levels, numbers, resident, times
 from gputree.inputs.accidents import refuse_accidents
 from gputree.inputs.cells import Categories, Column, Numbers, Times, from_cells
+from gputree.inputs.pooling import kind_of, pooled
 from gputree.inputs.schema import LEVEL_KINDS, Coding, Label, Schema
+from gputree.team import ALONE, Team
 
 KIND_WORDS = {
     "number": "numbers",
@@ -38,7 +40,7 @@ def column_name(key: str | int) -> str:
 
 
 def learn(
-    space: Space, column: Column, feature: int, key: str | int, choice: Choice
+    space: Space, column: Column, feature: int, key: str | int, choice: Choice, team: Team
 ) -> tuple[Column, Coding | None]:
     """A column's coding, and the column in the form that it codes. `key` is its name or place."""
     name, is_named = column_name(key), feature in choice.named
@@ -46,12 +48,13 @@ def learn(
         column = levels.as_categories(space, column)
     elif isinstance(column, Categories) and column.declared == "nominal" and not choice.from_dtype:
         column = as_numbers(space, column, name, is_training=True)
+    column = pooled(space, column, name, team, _is_empty)
     if isinstance(column, Numbers):
         return column, None
-    if _is_empty(space, column):
+    if all(team.gather(_is_empty(space, column))):
         return column, Coding(feature, "empty")
     if isinstance(column, Times):
-        return column, Coding(feature, column.kind, origin=times.choose_origin(space, column))
+        return column, Coding(feature, column.kind, origin=times.choose_origin(space, column, team))
     if column.declared == "ordered" and not is_named:
         return column, Coding(feature, "ordered", levels.choose_levels(column.cells, True, name))
     if not (is_named or choice.allows_text):
@@ -59,7 +62,7 @@ def learn(
             f"{name} must hold numbers, because categorical_features is None. Leave that parameter "
             "at 'from_dtype', or encode the column as numbers."
         )
-    counts = levels.count_levels(space, column)
+    counts = team.sum(levels.count_levels(space, column))
     cells = list(compress(column.cells, counts))
     if column.declared is None and not is_named:
         refuse_accidents(cells, counts[counts > 0], name, key)
@@ -89,7 +92,7 @@ def encode(
         return _encode_levels(space, column, coding, name, unseen)
     missing = _missing(space, column)
     if kind != "empty" and not space.to_host(space.xp.all(missing)):
-        raise _changed_kind(name, kind, _kind_of(column))
+        raise _changed_kind(name, kind, kind_of(column))
     return space.xp.where(missing, np.nan, space.full(missing.shape[0], unseen, space.xp.float32))
 
 
@@ -105,22 +108,26 @@ def stack(space: Space, columns: Sequence[Array]) -> Array:
     return table.T
 
 
-def mark_empty(space: Space, X: Array, schema: Schema) -> Schema:
+def mark_empty(space: Space, X: Array, schema: Schema, team: Team) -> Schema:
     """Leave open the kind of a column that is all NaN: file readers make that of blank text."""
     xp, codings = space.xp, dict(schema.coding_of)
-    for feature in np.flatnonzero(space.to_host(xp.isnan(X[0, :]))).tolist():
-        if space.to_host(xp.all(xp.isnan(X[:, feature]))):
+    starts_blank = np.logical_and.reduce(team.gather(space.to_host(xp.isnan(X[0, :]))))
+    for feature in np.flatnonzero(starts_blank).tolist():
+        if all(team.gather(bool(space.to_host(xp.all(xp.isnan(X[:, feature])))))):
             codings[feature] = Coding(feature, "empty")
     return replace(schema, codings=tuple(codings[feature] for feature in sorted(codings)))
 
 
-def drop_weightless_levels(space: Space, X: Array, schema: Schema, weights: Array) -> Schema:
+def drop_weightless_levels(
+    space: Space, X: Array, schema: Schema, weights: Array, team: Team = ALONE
+) -> Schema:
     """Forget the levels that only rows of weight 0 have, and number the rest anew in X."""
     xp, codings = space.xp, dict(schema.coding_of)
-    for feature in schema.nominal if space.to_host(xp.any(weights == 0)) else ():
+    has_zeros = any(team.gather(bool(space.to_host(xp.any(weights == 0)))))
+    for feature in schema.nominal if has_zeros else ():
         values, known = X[:, feature], codings[feature].levels
         codes = space.cast(xp.where(xp.isnan(values) | (weights == 0), -1.0, values), xp.int64)
-        stays = levels.count_levels(space, Categories(codes, list(known))) > 0
+        stays = team.sum(levels.count_levels(space, Categories(codes, list(known)))) > 0
         X[:, feature] = space.cast(levels.look_up(space, codes, stays.cumsum() - 1, float), X.dtype)
         kept = tuple(compress(known, stays))
         codings[feature] = Coding(feature, "nominal" if kept else "empty", kept)
@@ -173,12 +180,6 @@ def _missing(space: Space, column: Column) -> Array:
 
 def _is_empty(space: Space, column: Column) -> bool:
     return bool(space.to_host(space.xp.all(_missing(space, column))))
-
-
-def _kind_of(column: Column) -> str:
-    if isinstance(column, Categories):
-        return column.declared or "text"
-    return column.kind if isinstance(column, Times) else "number"
 
 
 def _changed_kind(name: str, fitted: str, given: str) -> ValueError:

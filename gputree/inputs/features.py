@@ -16,6 +16,7 @@ from gputree.inputs.encoding import Choice, column_name
 from gputree.inputs.numbers import as_array, float_type, may_round, refuse_merges, to_floats
 from gputree.inputs.schema import MAX_FEATURES
 from gputree.inputs.schema import Schema as Schema
+from gputree.team import ALONE, Team
 
 MAX_ROWS = 1 << 30
 """Node numbers are int32, and a tree has fewer than two nodes per row."""
@@ -29,11 +30,12 @@ def read_training_features(
     home: Space = HOST,
     categorical_features: Any = "from_dtype",
     known: Schema | None = None,
+    team: Team = ALONE,
 ) -> tuple[Array, Schema]:
     """X as a matrix in `home`, the space where it lives.
 
     A fit that goes on from an earlier one passes its schema as `known`. If the columns are the
-    same, they keep their codings.
+    same, they keep their codings. In a `team`, X is one member's rows, and the schema is of all.
     """
     table, names = as_table(X, home, is_training=True)
     n_features = table.shape[1]
@@ -41,19 +43,22 @@ def read_training_features(
     is_same = known and (known.names, known.n_features) == (names, n_features)
     if known and is_same and known.codings and choice.named <= known.coding_of.keys():
         return home.call(_encoded, table, known, names, home, np.nan), known
-    if not choice.named and (matrix := _plain_matrix(table, home, is_training=True)) is not None:
+    matrix = None if choice.named else _plain_matrix(table, home, is_training=True)
+    if all(team.gather(matrix is not None)):
         schema = Schema(n_features, names)
-        return matrix, home.call(encoding.mark_empty, home, matrix, schema) if names else schema
+        return matrix, home.call(
+            encoding.mark_empty, home, matrix, schema, team
+        ) if names else schema
 
     def convert() -> tuple[Array, Schema]:
         values, codings = [], []
-        for i, column in enumerate(_columns(table, home, is_training=True)):
+        for i, column in enumerate(columns_of(table, home, is_training=True)):
             key = names[i] if names else i
-            column, coding = encoding.learn(home, column, i, key, choice)
+            column, coding = encoding.learn(home, column, i, key, choice, team)
             values.append(encoding.encode(home, column, coding, column_name(key), is_training=True))
             codings += [coding] if coding else []
-        matrix = encoding.stack(home, values)
-        return matrix, encoding.mark_empty(home, matrix, Schema(n_features, names, tuple(codings)))
+        matrix, schema = encoding.stack(home, values), Schema(n_features, names, tuple(codings))
+        return matrix, encoding.mark_empty(home, matrix, schema, team)
 
     return home.call(convert)
 
@@ -91,7 +96,7 @@ def _encoded(
     table: Any, schema: Schema, names: tuple[str, ...] | None, home: Space, unseen: float
 ) -> Array:
     values = []
-    for i, column in enumerate(_columns(table, home, is_training=False)):
+    for i, column in enumerate(columns_of(table, home, is_training=False)):
         coding, name = schema.coding_of.get(i), column_name(names[i] if names else i)
         values.append(encoding.encode(home, column, coding, name, is_training=False, unseen=unseen))
     return encoding.stack(home, values)
@@ -132,7 +137,7 @@ def _plain_matrix(table: Any, home: Space, is_training: bool) -> Array | None:
     return matrix
 
 
-def _columns(table: Any, home: Space, is_training: bool) -> Iterator[Column]:
+def columns_of(table: Any, home: Space, is_training: bool) -> Iterator[Column]:
     if type(table) is np.ndarray:
         return (from_array(values, column_name(i)) for i, values in enumerate(table.T))
     if home.holds(table):

@@ -12,6 +12,7 @@ from sklearn.exceptions import DataConversionWarning
 from gputree.arrays import HOST, Array, Space
 from gputree.inputs.numbers import to_numpy
 from gputree.inputs.targets import MAX_WEIGHT
+from gputree.team import ALONE, Team
 
 LIMB = 2.0**30
 """Weights are summed as two integers of this range each, so that the order of rows is moot."""
@@ -20,6 +21,19 @@ LIMB = 2.0**30
 class Labels(NamedTuple):
     classes: list[np.ndarray]  # each output's labels, sorted, on the host
     codes: Array  # (rows, outputs) int32: indices into them
+
+    def pooled(self, space: Space, team: Team) -> "Labels":
+        """These labels of one output, among the classes of all members."""
+        if team.size == 1:
+            return self
+        found = team.gather(self.classes[0])
+        present = [classes for classes in found if len(classes)]
+        is_alike = len({classes.dtype.kind in "biuf" for classes in present}) == 1
+        classes, codes = _encode_on_host(
+            HOST, np.concatenate(present, dtype=None if is_alike else object)
+        )
+        own = codes[sum(map(len, found[: team.rank])) :].astype(np.int32)
+        return Labels([classes], space.take(space.from_host(own), self.codes))
 
     def attributes(self) -> dict[str, Any]:
         """scikit-learn's ``classes_`` and ``n_classes_``, which are lists for several outputs."""
@@ -127,7 +141,7 @@ def _missing_label() -> ValueError:
 
 
 def weigh_classes(
-    space: Space, labels: Labels, class_weight: Any, weights: Array | None
+    space: Space, labels: Labels, class_weight: Any, weights: Array | None, team: Team = ALONE
 ) -> Array | None:
     """The (rows,) float64 `weights` times each row's class weight in each output.
 
@@ -148,11 +162,11 @@ def weigh_classes(
     for output, (classes, rule) in enumerate(zip(labels.classes, per_output, strict=True)):
         codes = labels.codes[:, output]
         if isinstance(rule, str):
-            factors = _balanced(space, codes, len(classes), weights)
+            factors = _balanced(space, codes, len(classes), weights, team)
         else:
             factors = space.take(space.from_host(_given(classes, rule)), codes)
         product = factors if product is None else product * factors
-    heaviest = float(space.to_host(space.xp.max(product)))
+    heaviest = team.largest(product, space)
     if not 0 < heaviest <= MAX_WEIGHT:
         raise ValueError(
             f"With class_weight, the heaviest row weighs {heaviest:g}. It must weigh more than "
@@ -180,28 +194,36 @@ def _given(classes: np.ndarray, class_weight: Mapping[Any, Any]) -> np.ndarray:
     return np.array([class_weight.get(label, 1.0) for label in labels], np.float64)
 
 
-def _balanced(space: Space, codes: Array, n_classes: int, weights: Array | None) -> Array:
+def _balanced(
+    space: Space, codes: Array, n_classes: int, weights: Array | None, team: Team
+) -> Array:
     """Each row's factor, such that the classes that weigh anything weigh the same."""
-    totals = class_totals(space, codes, n_classes, weights)
+    totals = class_totals(space, codes, n_classes, weights, team)
     share = math.fsum(totals) / np.count_nonzero(totals)
     factors = np.divide(share, totals, out=np.zeros(n_classes), where=totals > 0)
     return space.take(space.from_host(factors), codes)
 
 
-def class_totals(space: Space, codes: Array, n_classes: int, weights: Array | None) -> np.ndarray:
-    """Each class's weight, (classes,) float64 on the host. Every class must have a row."""
+def class_totals(
+    space: Space, codes: Array, n_classes: int, weights: Array | None, team: Team
+) -> np.ndarray:
+    """Each class's weight, (classes,) float64 on the host."""
     xp = space.xp
+    if weights is not None:  # a weightless row for each class, as a member may lack some
+        codes = xp.concat([codes, space.cast(space.arange(n_classes), codes.dtype)])
+        weights = xp.concat([weights, space.full(n_classes, 0.0, xp.float64)])
     order = xp.argsort(codes, stable=False)
     codes = space.cast(space.take(codes, order), xp.int64)
     offset = xp.searchsorted(codes, space.arange(n_classes + 1))
     if weights is None:
-        return np.diff(space.to_host(offset)).astype(np.float64)
+        return team.sum(np.diff(space.to_host(offset))).astype(np.float64)
     weights = space.take(weights, order)
     heaviest = space.from_ordered_bits(
-        space.segment_max(space.ordered_bits(weights), offset, codes)
+        team.max(space.segment_max(space.ordered_bits(weights), offset, codes), space)
     )
     unit = space.rules.target_unit(0.0, heaviest)
     scaled = weights / space.take(unit, codes) * LIMB
     limbs = xp.stack([xp.floor(scaled), xp.round((scaled - xp.floor(scaled)) * LIMB)])
-    high, low = np.diff(space.to_host(space.take(space.running_sum(limbs), offset, axis=1)))
+    bounds = space.to_host(space.take(space.running_sum(limbs), offset, axis=1))
+    high, low = team.sum(np.diff(bounds))
     return (high + low / LIMB) / LIMB * space.to_host(unit)

@@ -1,5 +1,6 @@
 """Read regression targets and sample weights."""
 
+import math
 import warnings
 from typing import Any
 
@@ -10,6 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 from gputree.arrays import HOST, Array, Space
 from gputree.inputs import resident
 from gputree.inputs.numbers import as_array, to_floats
+from gputree.team import ALONE, Team
 
 MAX_TARGET = 1e300
 MAX_WEIGHT = 1e290
@@ -27,7 +29,7 @@ def read_targets(space: Space, y: Any, n_rows: int) -> Array:
         raise ValueError(f"y must have shape (rows,) or (rows, outputs), not {targets.shape}.")
     _check_length(targets, n_rows, "y")
     _check_range(home, targets, -MAX_TARGET, MAX_TARGET, "y")
-    return _deliver(home.xp.reshape(targets, (n_rows, -1)), home, space)
+    return _deliver(home.xp.reshape(targets, (n_rows, math.prod(targets.shape[1:]))), home, space)
 
 
 def read_single_target(space: Space, y: Any, n_rows: int, non_negative: bool) -> Array:
@@ -46,7 +48,7 @@ def read_single_target(space: Space, y: Any, n_rows: int, non_negative: bool) ->
     return targets[:, 0]
 
 
-def read_weights(space: Space, sample_weight: Any, n_rows: int) -> Array | None:
+def read_weights(space: Space, sample_weight: Any, n_rows: int, team: Team = ALONE) -> Array | None:
     """(rows,) float64 in `space`. A single number is every row's weight."""
     if sample_weight is None:
         return None
@@ -57,7 +59,7 @@ def read_weights(space: Space, sample_weight: Any, n_rows: int) -> Array | None:
         weights = home.full(n_rows, 1.0, home.xp.float64) * weights
     _check_length(weights, n_rows, "sample_weight")
     _check_range(home, weights, 0, MAX_WEIGHT, "sample_weight")
-    if not home.to_host(home.xp.any(weights > 0)):
+    if not team.largest(weights, home):
         raise ValueError("sample_weight is zero for all rows. Give some row a positive weight.")
     return _deliver(weights, home, space)
 

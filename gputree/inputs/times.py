@@ -9,20 +9,22 @@ from gputree.arrays import Array, Space
 from gputree.inputs.cells import NANOS, Times
 from gputree.inputs.resident import first_true
 from gputree.inputs.schema import MAX_ORIGIN, Coding
+from gputree.team import Team
 
 DAY = 86400 * NANOS
 ROUND_STEPS = (DAY, 3600 * NANOS, 60 * NANOS, *(10**power for power in range(9, -1, -1)))
 
 
-def choose_origin(space: Space, times: Times) -> int:
+def choose_origin(space: Space, times: Times, team: Team) -> int:
     """Zero, where float64 still tells microseconds apart; for finer times, the middle second."""
     xp = space.xp
-    if not space.to_host(xp.any(times.nanos % 1000 != 0)):
+    if not any(team.gather(bool(space.to_host(xp.any(times.nanos % 1000 != 0))))):
         return 0
     seconds = xp.clip(times.seconds, -MAX_ORIGIN, MAX_ORIGIN)
     first = xp.min(xp.where(times.missing, MAX_ORIGIN, seconds))
     last = xp.max(xp.where(times.missing, -MAX_ORIGIN, seconds))
-    return int(space.to_host((first + last) // 2))
+    ends = team.max(space.to_host(xp.stack([-first, last])))
+    return int(ends[1] - ends[0]) // 2
 
 
 def to_seconds(space: Space, times: Times, origin: int) -> Array:

@@ -27,6 +27,7 @@ import numpy as np
 
 from gputree.arrays import Array, Space
 from gputree.criteria import Criterion
+from gputree.team import Team
 
 T = TypeVar("T")
 
@@ -245,6 +246,7 @@ class Kernels(Protocol):
     name: str
     space: Space
     n_threads: int
+    team: Team  # of one, unless `gputree.kernels.shared` made this set
 
     def sort_columns(self, X: Array, rows: Array) -> Array:
         """Items (features, positions) for the int32 `rows` of the float32 or float64 `X`."""

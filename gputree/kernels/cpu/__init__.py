@@ -21,11 +21,13 @@ from gputree.kernels.cpu import (
     statistics,
 )
 from gputree.kernels.cpu.threads import Threaded
+from gputree.team import ALONE
 
 
 class CpuKernels(Threaded):
     name = "fused"
     space: Space = HOST
+    team = ALONE
 
     sort_columns = sorting.sort_columns
     summarise = statistics.summarise

@@ -20,11 +20,13 @@ from gputree.kernels.portable import (
     sorting,
     statistics,
 )
+from gputree.team import ALONE
 
 
 class PortableKernels:
     name = "portable"
     n_threads = 1
+    team = ALONE
 
     def __init__(self, space: Space) -> None:
         self.space = space
