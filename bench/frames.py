@@ -10,17 +10,18 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow.parquet
+from sklearn.model_selection import KFold
+from threadpoolctl import threadpool_limits
 
 import gputree
 from bench.sheet import TIMES_AND_LOSS, Sheet, short, verdict
-from bench.tables import HELD_OUT_SHARE
-from gputree.cli.bench.contenders import matched_boosting
+from gputree.cli.bench.contenders import Contender, matched_boosting
 from gputree.cli.bench.data import Dataset, friedman
 from gputree.cli.bench.timing import format_seconds
 
 MOST_OVERHEAD = 0.1
 N_FEATURES = 20
-LARGE = 500_000
+N_FOLDS = 5
 SKLEARN_LEVELS = 255
 READERS = pd.read_parquet, pl.read_parquet, pyarrow.parquet.read_table
 
@@ -94,25 +95,48 @@ def categories(sheet: Sheet) -> None:
         "100 rounds of depth 6. Every library gets the same pandas frame, with text as categories. "
         "A resampled table has its training rows drawn with replacement.",
     )
+    n_rows = 1_000_000 if sheet.full else 200_000
     for n_levels in (50, 10_000):
-        if sheet.wants(f"categories: {(job := f'{short(LARGE)} rows, {n_levels:,} levels')}"):
-            _against_peers(sheet, job, _with_levels(sheet.rows(LARGE), n_levels))
-    for name, path, target, kind in _files(sheet, "categories"):
+        if sheet.wants(f"categories: {(job := f'{short(n_rows)} rows, {n_levels:,} levels')}"):
+            _against_peers(sheet, job, _with_levels(sheet.rows(n_rows), n_levels))
+    for name, (data, *_) in _folds(sheet, "categories"):
+        _against_peers(sheet, name, data)
+        if name == "adult" or sheet.full:
+            drawn = np.random.default_rng(0).integers(len(data.y), size=sheet.rows(n_rows))
+            data = replace(data, X=data.X.iloc[drawn], y=data.y[drawn])
+            _against_peers(sheet, f"{name}, resampled to {short(n_rows)}", data)
+
+
+def accuracy(sheet: Sheet) -> None:
+    sheet.table(
+        "Held-out loss with native categories",
+        ("Table", "Our loss", "Against", "Its loss", "Ours is higher by", "Folds that we win"),
+        f"The same settings, over {N_FOLDS} folds: one split's luck outweighs the differences.",
+    )
+    for name, folds in _folds(sheet, "accuracy"):
+        contenders = sheet.usable(_contenders(sheet, name, folds[0]))
+        with threadpool_limits(sheet.threads):
+            mine, *others = np.array(
+                [[d.loss(c.predict_held_out(c.fit(d), d)) for d in folds] for c in contenders]
+            )
+        for peer, its in zip(contenders[1:], others, strict=True):
+            excess, wins = f"{mine.mean() / its.mean() - 1:+.1%}", f"{sum(mine < its)} of {N_FOLDS}"
+            sheet.row(name, f"{mine.mean():.5g}", peer.name, f"{its.mean():.5g}", excess, wins)
+
+
+def _folds(sheet: Sheet, job: str) -> Iterator[tuple[str, list[Dataset]]]:
+    """The tables that have text, as categories, with each fold held out in turn."""
+    for name, path, target, kind in _files(sheet, job):
         frame = pd.read_parquet(path).sample(frac=1, random_state=0)
         y = frame.pop(target)
         text = [column for column in frame if not pd.api.types.is_numeric_dtype(frame[column])]
         if not text:
             continue
-        frame, n_classes = frame.astype(dict.fromkeys(text, "category")), 0
+        X, n_classes = frame.astype(dict.fromkeys(text, "category")), 0
         if kind == "Classifier":
             y, n_classes = pd.factorize(y, sort=True)[0], y.nunique()
-        y, n_test = np.asarray(y), int(HELD_OUT_SHARE * len(y))
-        data = Dataset(frame[n_test:], y[n_test:], frame[:n_test], y[:n_test], n_classes)
-        _against_peers(sheet, name, data)
-        if name == "adult" or sheet.full:
-            drawn = np.random.default_rng(0).integers(len(data.y), size=sheet.rows(LARGE))
-            data = replace(data, X=data.X.iloc[drawn], y=data.y[drawn])
-            _against_peers(sheet, f"{name}, resampled to {short(LARGE)}", data)
+        y, parts = np.asarray(y), KFold(N_FOLDS).split(X)
+        yield name, [Dataset(X.iloc[a], y[a], X.iloc[b], y[b], n_classes) for a, b in parts]
 
 
 def _with_levels(n_rows: int, n_levels: int) -> Dataset:
@@ -127,16 +151,17 @@ def _with_levels(n_rows: int, n_levels: int) -> Dataset:
     return Dataset(frame[:n_rows], y[:n_rows], frame[n_rows:], y[n_rows:], 0)
 
 
-def _against_peers(sheet: Sheet, name: str, data: Dataset) -> None:
+def _contenders(sheet: Sheet, name: str, data: Dataset) -> list[Contender]:
     job = matched_boosting(6, sheet.threads, 100, "Classifier" if data.n_classes else "Regressor")
-    peers = [job.xgboost().renamed("XGBoost hist", enable_categorical=True), job.lightgbm()]
+    xgboost = job.xgboost().renamed("XGBoost hist", enable_categorical=True)
     if max(data.X.select_dtypes("category").nunique()) <= SKLEARN_LEVELS:
-        peers.append(job.sklearn())
-    else:
-        sheet.note(
-            f"Left out of {name}: scikit-learn, which takes {SKLEARN_LEVELS} levels at most."
-        )
-    mine, *others = sheet.fit_all([job.gputree(), *peers], data).values()
+        return [job.gputree(), xgboost, job.lightgbm(), job.sklearn()]
+    sheet.note(f"Left out of {name}: scikit-learn, which takes {SKLEARN_LEVELS} levels at most.")
+    return [job.gputree(), xgboost, job.lightgbm()]
+
+
+def _against_peers(sheet: Sheet, name: str, data: Dataset) -> None:
+    mine, *others = sheet.fit_all(_contenders(sheet, name, data), data).values()
     for other in others:
         sheet.compare(name, mine, other, 1)
 
@@ -154,4 +179,4 @@ def _files(sheet: Sheet, job: str) -> Iterator[tuple[str, Path, str, str]]:
 
 
 if __name__ == "__main__":
-    Sheet.main(__doc__, overhead, same_model, categories)
+    Sheet.main(__doc__, overhead, same_model, categories, accuracy)
