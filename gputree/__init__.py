@@ -2,6 +2,7 @@
 
 from gputree.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from gputree.estimators.detrended import DetrendedRegressor
+from gputree.estimators.exporting import to_shap, to_treelite, treelite_input
 from gputree.estimators.forest import RandomForestClassifier, RandomForestRegressor
 from gputree.estimators.reporting import score_split
 from gputree.estimators.saving import load, publish_classes
@@ -25,6 +26,9 @@ __all__ = [
     "load",
     "plot_tree",
     "score_split",
+    "to_shap",
+    "to_treelite",
+    "treelite_input",
 ]
 
 publish_classes()

@@ -198,7 +198,7 @@ def _read_boosting(stored: Stored) -> dict[str, Any]:
 
 def _read_trend(stored: Stored) -> dict[str, Any]:
     n_features = stored.schema.n_features
-    stored.expect("estimator_", lambda v: hasattr(v, "predict"))
+    stored.expect("estimator_", lambda value: hasattr(value, "predict"))
     columns = stored.expect(
         "columns_",
         lambda v: type(v) is list and v and all(is_within(i, 0, n_features - 1) for i in v),

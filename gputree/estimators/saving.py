@@ -156,6 +156,8 @@ def _decode_estimator(decoder: Decoder, description: Any) -> Any:
     _check_placement(state)
     model: Any = object.__new__(kind)
     vars(model).update(state)
+    if "estimator" in state:
+        require(isinstance(state["estimator"], Saveable), "it wraps no estimator")
     return model
 
 
