@@ -99,6 +99,17 @@ def test_the_most_levels():
     assert_array_equal(DecisionTreeRegressor(max_depth=1).fit(X, y).predict(X), y)
 
 
+@pytest.mark.parametrize("n_levels", [65, 2000])
+@pytest.mark.parametrize("name", ["DecisionTreeRegressor", "RandomForestRegressor"])
+def test_both_kernel_sets_route_any_level_alike(name, n_levels):
+    """Near the root the sets are dense, and near the leaves they hold a few high levels."""
+    (X, y), model = table(3000, n_levels), getattr(gputree, name)(random_state=0)
+    model.set_params(**{"n_estimators": 2} if "Forest" in name else {}).fit(X, y)
+    new = table(3000, n_levels + 9, seed=1)[0]
+    fused = model.set_params(kernels="fused").predict(new)
+    assert_same_bits(model.set_params(kernels="portable").predict(new), fused)
+
+
 def test_an_unseen_level_goes_as_missing(backend):
     model = DecisionTreeRegressor(**backend).fit(
         frame_of(["a", "b", "b", "c", None]), [0, 1, 1, 2, 3]

@@ -9,16 +9,17 @@ from gputree.arrays import HOST, Array
 from gputree.kernels.cpu.compiler import compiled
 from gputree.kernels.cpu.heaps import GROUP, Heaps, make_heaps, make_stages, stage_row, walk_stage
 from gputree.kernels.cpu.intrinsics import at, float_bits, local_array, prefetch, select
+from gputree.kernels.cpu.level_sets import is_in_wide_set, pack_sets
 from gputree.kernels.cpu.threads import Task, Threaded, task_kernel
-from gputree.kernels.interface import LEVEL_BITS, NO_LEVEL, Forest, Routes
+from gputree.kernels.interface import NO_LEVEL, Forest, Routes
 from gputree.rules import goes_left, level_goes_left
 
 NODE = np.dtype([("threshold", "f8"), ("left", "u4"), ("test", "u4")])
 """One load from memory per step. ``test`` is 2 * feature + missing_left, plus `IS_NOMINAL`.
 
-A nominal node's threshold holds a mask of its listed levels up to 63. Higher ones are searched for.
+A nominal node's threshold holds its set, and its ``test`` may add `IS_WIDE`: see `level_sets`.
 """
-IS_NOMINAL = 1 << 31
+IS_NOMINAL, IS_WIDE = 1 << 31, 1 << 30
 NOMINAL = False  # specialised: whether any node is
 
 WALKERS = 64
@@ -27,7 +28,7 @@ BLOCK_BYTES = 1 << 17
 """Of X, or as much as one tree takes if that is more. A block passes through all the trees."""
 SMALL_JOB = 1 << 12
 """Rows times trees."""
-Table = tuple[Array, Array]  # the nodes, and `Routes.listed`
+Table = tuple[Array, Array, bool]  # the nodes, the pool of wide sets, whether any node is nominal
 _ALL_ROWS = np.empty(0, np.int32)
 
 
@@ -35,13 +36,12 @@ def load_routes(kernels: Threaded, routes: Routes) -> object:
     table = np.empty(len(routes.left), NODE)
     table["threshold"], table["left"] = routes.threshold, routes.left
     table["test"] = 2 * routes.feature + routes.missing_left
-    if len(routes.listed):
-        node, level = routes.listed >> LEVEL_BITS, routes.listed & NO_LEVEL
-        table["test"][node] |= IS_NOMINAL
-        masks = table["threshold"].view(np.int64)
-        masks[node] = 0
-        np.bitwise_or.at(masks, node[level < 64], 1 << level[level < 64])
-    return table, routes.listed
+    if len(routes.listed) == 0:
+        return table, routes.listed, False
+    nodes, is_wide, bits, pool = pack_sets(routes.listed)
+    table["test"][nodes] |= (IS_NOMINAL | IS_WIDE * is_wide).astype(np.uint32)
+    table["threshold"].view(np.int64)[nodes] = bits
+    return table, pool, True
 
 
 class Loaded:
@@ -55,7 +55,7 @@ def load_forest(kernels: Threaded, forest: Forest) -> object:
 
 
 def descend(kernels: Threaded, X: Array, routes: Any) -> Array:
-    leaves, nominal = np.empty(len(X), np.int64), len(routes[1]) > 0
+    leaves, nominal = np.empty(len(X), np.int64), routes[2]
     if len(X) <= SMALL_JOB:
         compiled(_descend, NOMINAL=nominal)((0, len(X), 0, 0), X, _ALL_ROWS, routes, leaves)
     else:
@@ -68,10 +68,9 @@ def add_leaves(
     kernels: Threaded, X: Array, rows: Array | None, loaded: Any, trees: range, out: Array
 ) -> None:
     n_rows, rows = (len(X), _ALL_ROWS) if rows is None else (len(rows), rows)
-    (table, listed), forest, n_features = loaded.table, loaded.forest, X.shape[1]
+    (table, _, nominal), forest, n_features = loaded.table, loaded.forest, X.shape[1]
     inputs = X, rows, forest.values, forest.column, trees.start, trees.stop, out
     own: tuple[Any, ...] = loaded.table, forest.root  # the last arguments of the kernel
-    nominal = len(listed) > 0
     if n_rows * len(trees) <= SMALL_JOB:
         leaves = np.empty((1, n_rows + 1), np.int64)
         compiled(_add_walked, NOMINAL=nominal)((0, n_rows, 0, 0), *inputs, leaves, *own)
@@ -184,7 +183,7 @@ def _walk(X: Array, rows: Array, first: int, table: Table, root: int, leaves: Ar
 
 def _test(table: Table, index: int) -> int:
     test = np.int64(table[0][at(index)].test)
-    return int(test & ~IS_NOMINAL if NOMINAL else test)
+    return int(test & (IS_WIDE - 1) if NOMINAL else test)
 
 
 def _step(table: Table, index: int, value: float, nan_left: int) -> int:
@@ -193,20 +192,14 @@ def _step(table: Table, index: int, value: float, nan_left: int) -> int:
     if NOMINAL:
         is_nominal, missing_left = node.test >= IS_NOMINAL, node.test & 1
         level = int(select(is_nominal & (value >= 0), value, NO_LEVEL))
-        is_listed = (level < 64) & (float_bits(node.threshold) >> (level & 63))
-        if (level >= 64) & (level < NO_LEVEL):
-            is_listed = _contains(table[1], (index << LEVEL_BITS) | level)
+        bits = float_bits(node.threshold)
+        is_listed = (level < 64) & (bits >> (level & 63))
+        if len(table[1]):
+            is_wide = node.test & IS_WIDE != 0
+            is_in_pool = is_in_wide_set(table[1], select(is_wide, bits, 1), level)
+            is_listed = select(is_wide, is_in_pool, is_listed)
         is_left = select(is_nominal, level_goes_left(is_listed, missing_left), is_left)
     return node.left + 1 - is_left
-
-
-def _contains(keys: Array, key: int) -> bool:
-    first, size = 0, len(keys)
-    while size > 1:
-        half = size >> 1
-        first += select(keys[at(first + half)] <= key, half, 0)
-        size -= half
-    return keys[at(first)] == key
 
 
 def _row(rows: Array, index: int) -> int:
