@@ -32,6 +32,8 @@ ALIGNMENT = 64
 MAX_HEADER_BYTES = 1 << 28
 CHUNK_BYTES = 1 << 20
 """Read at a time, and summed while it is in the cache."""
+SMALL_PIECE_BYTES = 1 << 14
+"""Such pieces cost less to join than to write one by one."""
 DTYPES = re.compile(r"\|[biu]1|<[iuf][248]|(<U|\|S)[1-9]\d{0,7}|<[Mm]8\[\d{0,4}[a-zA-Z]{1,2}\]")
 """Those that hold no pointers, and mean the same on every machine."""
 
@@ -98,7 +100,8 @@ def _blocks(header: Mapping[str, Any], arrays: Mapping[str, Pieces]) -> Iterator
     for name, pieces in arrays.items():
         yield bytes(-written % ALIGNMENT)
         written = _aligned(written)
-        for piece in pieces:
+        is_small = len(pieces) > 1 and pieces[0].nbytes < SMALL_PIECE_BYTES
+        for piece in [np.concatenate(pieces)] if is_small else pieces:
             yield np.ascontiguousarray(piece, table[name]["dtype"]).reshape(-1).view(np.uint8)
             written += piece.nbytes
 

@@ -78,7 +78,7 @@ class TreeExplainer(shap.TreeExplainer):
             values[rows] = part
         assert values is not None
         frame = frames.as_frame(X)
-        given = None if frame is None else frames.column_names(frame)
+        given = None if frame is None else frames.column_names(frame, is_training=False)
         if given and self._names and given != self._names:
             position = {name: i for i, name in enumerate(self._names)}
             for axis in feature_axes:  # a last entry of zeros serves the extra columns
