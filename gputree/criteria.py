@@ -9,7 +9,7 @@ from enum import Enum
 from typing import Any
 
 from gputree.elementary import log
-from gputree.rules import SMALLEST_NORMAL, float64, int64, maximum, target_steps
+from gputree.rules import SMALLEST_NORMAL, float64, int64, maximum, rounded, target_steps
 
 BITS_PER_NAT = 1 / math.log(2)
 
@@ -35,15 +35,16 @@ def divergence(value: Any, mean: Any) -> Any:
     The second terms sum to nothing over a node. With them no term is negative, so none cancel.
     """
     ratio = value / maximum(mean, SMALLEST_NORMAL)
-    return mean * maximum(ratio * log(maximum(ratio, SMALLEST_NORMAL)) - (ratio - 1.0), 0.0)
+    excess = rounded(ratio * log(maximum(ratio, SMALLEST_NORMAL))) - (ratio - 1.0)
+    return mean * maximum(excess, 0.0)
 
 
 def log_gain(weight_left: Any, weight_right: Any, sum_left: Any, sum_right: Any) -> Any:
     """One class's or output's gain, from integer sums. Mirrored cuts get the same bits."""
     left, right = float64(weight_left), float64(weight_right)
     mean = float64(sum_left + sum_right) / float64(weight_left + weight_right)
-    on_left = left * divergence(float64(sum_left) / left, mean)
-    return on_left + right * divergence(float64(sum_right) / right, mean)
+    on_left = rounded(left * divergence(float64(sum_left) / left, mean))
+    return on_left + rounded(right * divergence(float64(sum_right) / right, mean))
 
 
 def keeps_counts(sum_left: Any, sum_right: Any) -> Any:
@@ -69,4 +70,4 @@ def gini(weight: Any, total_weight: Any) -> Any:
 def entropy(weight: Any, total_weight: Any) -> Any:
     """One class's term, in bits."""
     share = class_share(weight, total_weight)
-    return share * BITS_PER_NAT * log(1.0 / maximum(share, SMALLEST_NORMAL))
+    return rounded(share * BITS_PER_NAT * log(1.0 / maximum(share, SMALLEST_NORMAL)))

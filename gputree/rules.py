@@ -4,7 +4,7 @@ Array code calls them on whole arrays (``space.rules``); Numba and ``cupyx.jit``
 scalars. To give the same bits under all three, a rule
 
 - has no branch: it uses `where`, ``&`` and ``|``, and never ``~`` (always true on a CUDA bool);
-- feeds no product into an addition, which a GPU compiler would fuse and round differently;
+- feeds no product into an addition unless it is `rounded`, as a GPU compiler would fuse the two;
 - converts between integers and floats explicitly.
 """
 
@@ -26,6 +26,11 @@ NO_CUT = -1.0
 SMALLEST_NORMAL = 2.0**-1022
 HALF_BUDGET = 2.0**61
 """Every sum of statistics stays under twice this, so sums and their differences fit int64."""
+
+
+def rounded(product: Any) -> Any:
+    """Marks a product that is added to something. On CUDA it keeps the two roundings apart."""
+    return product
 
 
 # Fixed point: how a node's targets and weights become integers.

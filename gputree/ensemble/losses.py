@@ -13,7 +13,7 @@ from gputree.arrays import Array
 from gputree.elementary import exp, log, sigmoid, softplus
 from gputree.grow.weighted import WeightedRows
 from gputree.kernels.interface import Segments
-from gputree.rules import float64, maximum, where
+from gputree.rules import float64, maximum, rounded, where
 
 LEAST_HESSIAN = 1e-3
 """What a child's Hessians must add up to, with the lightest row weighing 1."""
@@ -79,7 +79,7 @@ def _pinball(error: Any, alpha: Any) -> Any:
 
 def _pinball_slope(error: Any, alpha: Any) -> Any:
     """0 at the kink, so that rows that are already right ask for no move."""
-    return float64(error > 0) * alpha + float64(error < 0) * (alpha - 1.0)
+    return rounded(float64(error > 0) * alpha) + rounded(float64(error < 0) * (alpha - 1.0))
 
 
 class Quantile(Loss):
@@ -117,7 +117,7 @@ def _clipped(error: Any, limit: Any) -> Any:
 
 def _huber(error: Any, delta: Any) -> Any:
     inner = abs(_clipped(error, delta))
-    return inner * (abs(error) - 0.5 * inner)
+    return inner * (abs(error) - rounded(0.5 * inner))
 
 
 class Huber(Loss):
@@ -155,7 +155,7 @@ class Huber(Loss):
 
 
 def _half_deviance(target: Any, score: Any, mean: Any) -> Any:
-    return target * (log(maximum(target, 1e-300)) - score) - target + mean
+    return rounded(target * (log(maximum(target, 1e-300)) - score)) - target + mean
 
 
 class Poisson(Loss):

@@ -11,7 +11,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from gputree import DecisionTreeRegressor, GradientBoostingClassifier, GradientBoostingRegressor
+from gputree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from tests.equality import assert_same_bits, assert_same_trees
 
 
@@ -29,9 +36,13 @@ class Case(NamedTuple):
         model, expected = self.fit(**parameters), self.fit(device="cpu", kernels="portable")
         assert model.device_ != "cpu"
         assert_same_trees(model, expected)
+        for name in "feature_range_", "train_score_", "validation_score_", "oob_score_":
+            assert_same_bits(getattr(model, name, 0), getattr(expected, name, 0), name)
         backwards = self.X[::-1, ::-1] if isinstance(self.X, np.ndarray) else self.X[::-1]
         for X in self.X, backwards, self.X[:1], self.X[:0]:
             assert_same_bits(model.predict(X), expected.predict(X))
+        if hasattr(model, "predict_proba") and self.y.ndim == 1:
+            assert_same_bits(model.predict_proba(self.X), expected.predict_proba(self.X))
         return model
 
 
@@ -90,8 +101,27 @@ def _boosting_cases():
     yield "exact boosting", Case(boost(max_bins=None, loss="huber"), X, y, weights.round() + 1)
     model = boost(max_bins=9, loss="poisson", n_iter_no_change=1, random_state=0)
     yield "boosting that stops early", Case(model, X, np.abs(y))
+    yield "boosting a quantile", Case(boost(max_bins=9, loss="quantile"), X, y)
+    yield "boosting past an outlier", Case(boost(max_bins=9), X, np.r_[1e18, y[1:]])
+    yield "boosting on all bins", Case(boost(n_estimators=1, max_depth=2), *table(2100, 17))
     yield "boosting two classes", Case(classify(), X, y > 0)
     yield "boosting three classes", Case(classify(), X, np.digitize(y, [-1, 1]))
+
+
+def _forest_cases():
+    X, y = table(300, 6, missing=0.1)
+    labels, weights = np.digitize(y, [-1, 1]), np.random.default_rng(0).random(300)
+    classify = partial(RandomForestClassifier, 3, max_depth=4, random_state=0)
+    yield "two classes", Case(DecisionTreeClassifier(), X, y > 0)
+    model = DecisionTreeClassifier(criterion="entropy", max_depth=4)
+    yield "entropy of two outputs", Case(model, X, np.c_[labels, X[:, 1] > 0], weights)
+    model = DecisionTreeRegressor(criterion="poisson", max_depth=4)
+    yield "poisson", Case(model, X, np.maximum(y, 0).round())
+    yield "forest", Case(classify(oob_score=True, n_jobs=2, max_samples=8), X, labels)
+    model = classify(class_weight="balanced_subsample", max_samples=700)
+    yield "weighted forest", Case(model, X, labels, weights)
+    model = RandomForestRegressor(2, max_depth=4, max_features=2, bootstrap=False, random_state=0)
+    yield "forest of all rows", Case(model, X, y)
 
 
 def _nominal_cases():
@@ -102,6 +132,7 @@ def _nominal_cases():
     yield "levels", Case(DecisionTreeRegressor(max_depth=4), frame, np.c_[y, y**2])
     model = GradientBoostingRegressor(n_estimators=2, max_depth=3, min_samples_leaf=6, max_bins=20)
     yield "boosting on levels", Case(model, frame, y)
+    yield "forest on levels", Case(RandomForestRegressor(2, max_depth=3, random_state=0), frame, y)
 
 
-CASES = dict(_cases()) | dict(_boosting_cases()) | dict(_nominal_cases())
+CASES = dict(_cases()) | dict(_boosting_cases()) | dict(_forest_cases()) | dict(_nominal_cases())

@@ -49,6 +49,15 @@ template <class T, class V> T atomicMax(T* at, V value) { return update(at, max(
 template <class T, class V> T atomicMin(T* at, V value) { return update(at, min(*at, T(value))); }
 template <class T, class V> T atomicOr(T* at, V value) { return update(at, T(*at | value)); }
 
+template <class T> struct Span {
+  T* data;
+  ptrdiff_t size;
+  T& operator[](ptrdiff_t index) const {
+    if (index < 0 || index >= size) fault("an index into shared memory is out of bounds");
+    return data[index];
+  }
+};
+
 // CuPy compiles with -ftz: a subnormal float32 in memory reads as zero.
 struct Flushed {
   float stored;

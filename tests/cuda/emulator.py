@@ -7,6 +7,7 @@ Every kernel that is launched is kept in `PROGRAMS`, for the offline compilation
 """
 
 import ctypes
+import re
 import subprocess
 from contextlib import nullcontext
 from functools import cache
@@ -26,7 +27,9 @@ from tests.strict import as_the_card
 
 HERE = Path(__file__).parent
 GARBAGE = 0xA5
-FLAGS = ["-std=c++17", "-shared", "-fPIC", "-ffp-contract=off", "-U_FORTIFY_SOURCE", f"-I{HERE}"]
+FLAGS = ["-std=c++17", "-shared", "-fPIC", "-ffp-contract=off", "-U_FORTIFY_SOURCE"]
+SHARED_ARRAY = re.compile(r"__shared__ ([\w ]+) (\w+)\[(\d+)\];")
+POINTER = re.compile(r"((?:unsigned |long )*\w+)\* ")
 ENTRY_POINTS = """
 extern "C" void body(void** args) {{ {name}({arguments}); }}
 extern "C" void spoil() {{
@@ -124,9 +127,12 @@ def _build_scheduler():
 
 @cache
 def _build_kernel(program):
-    _build_scheduler()
+    _build_scheduler()  # first, as it reads the header in another way
+    _precompile_header()
     arguments = ", ".join(f"*({kind}*)args[{i}]" for i, kind in enumerate(program.types))
     code = program.code.replace("cupy/float16.cuh", "device.h")
+    code = POINTER.sub(r"Span<\1> ", code)  # so that indices into shared memory are checked too
+    code = SHARED_ARRAY.sub(r"__shared__ \1 \2_[\3]; Span<\1> \2{\2_, \3};", code)
     entry_points = ENTRY_POINTS.format(name=program.name, arguments=arguments, garbage=GARBAGE)
     return _build(code + entry_points, "-O0", ctypes.RTLD_LOCAL)
 
@@ -136,9 +142,19 @@ def _folder():
     return TemporaryDirectory(prefix="gputree-emulator-")
 
 
+@cache
+def _precompile_header():
+    """Parsing it would take longer than compiling a kernel."""
+    target = Path(_folder().name) / "device.h.gch"
+    subprocess.run(
+        ["g++", *FLAGS, "-w", "-xc++-header", HERE / "device.h", "-o", target], check=True
+    )
+
+
 def _build(source, optimisation, mode):
     target = Path(_folder().name) / f"{abs(hash(source))}.so"
-    command = ["g++", *FLAGS, optimisation, "-xc++", "-", "-o", target]
+    includes = f"-I{_folder().name}", f"-I{HERE}"
+    command = ["g++", *FLAGS, *includes, optimisation, "-pipe", "-xc++", "-", "-o", target]
     built = subprocess.run(command, input=source, text=True, capture_output=True)
     assert built.returncode == 0, f"{built.stderr}\n{source}"
     return ctypes.CDLL(target, mode)

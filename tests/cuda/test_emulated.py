@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from cupyx import jit
 
-from gputree import rules
+from gputree import elementary, rules
 from gputree.arrays import HOST
 from gputree.kernels import make_kernels
 from gputree.kernels.cuda import compiler, descent
 from gputree.kernels.cuda import space as cuda_space
 from gputree.kernels.cuda.compiler import BLOCK, compiled, launch
 from gputree.kernels.cuda.warps import ALL_LANES, thread_index
-from gputree.kernels.interface import MISSING_CODE, Cuts, Search, Segments, Summary
+from gputree.kernels.interface import MISSING_CODE, Bins, Cuts, Search, Segments, Summary
 from gputree.model.prediction import ForestPredictor
 from tests.cuda.cases import CASES
 from tests.cuda.emulator import EmulatedSpace, KernelFault, emulated
@@ -96,7 +96,27 @@ def route_through_copies(space, choice):
     return [space.to_host(field) for field in (go_left, *neighbours)]
 
 
+def sum_histograms(space, choice, n_features=19, n_channels=4, counts=(5000, 3, 700, 90, 1, 2100)):
+    """Any 64 bits in any channel, for the second batch of a level whose nodes have gaps."""
+    random, up, counts = np.random.default_rng(0), space.from_host, np.array([40, *counts])
+    start, n_rows = (counts + 2).cumsum() - counts, (counts + 2).sum()
+    codes = random.integers(0, 256, (n_rows, n_features), np.uint8)
+    codes[:, 0] = 255
+    bins = Bins(up(codes), up(codes.T.copy()), up(np.full(n_features, 255, np.int32)), 256)
+    stats = up(random.integers(-(2**63), 2**63, (n_rows, n_channels)))
+    rows = up(random.permutation(n_rows).astype(np.int32))
+    nodes = Segments(space, up(start), up(counts), int(counts.sum()))
+    is_built = np.arange(len(counts)) != 4
+    sums = space.empty((len(counts) - 1, n_features, 260, n_channels), np.int64)
+    make_kernels(space, choice, 1).accumulate(bins, stats, rows, nodes, 1, up(is_built), sums)
+    return [space.to_host(sums)[is_built[1:], :, :256]]
+
+
 OPERATIONS = {
+    "carries, in several groups of features": sum_histograms,
+    "more channels than shared memory holds": partial(
+        sum_histograms, n_features=2, n_channels=33, counts=[600]
+    ),
     "several roots": route_through_copies,
     "counted items": scan_bins,
     "l2": partial(scan_bins, l2=200.5),
@@ -144,6 +164,16 @@ def test_power_of_two_is_exact_beside_each_power():
     assert_same_bits(values, np.r_[powers / 2, powers, powers])
 
 
+@pytest.mark.parametrize("rule", [elementary.exp, elementary.log])
+def test_exp_and_log_keep_the_cpus_bits_over_their_whole_range(rule):
+    powers = 2.0 ** np.arange(-1021, 1023)
+    values = np.r_[np.nextafter(powers, 0), powers, powers * 2**0.5, powers * 1.9]
+    if rule is elementary.exp:
+        values = np.r_[values, -values, np.linspace(-710, 710, 999)]
+    fused = make_kernels(EmulatedSpace(), "fused", 1).apply(rule, np.empty(len(values)), values)
+    assert_same_bits(fused, HOST.bind(rule)(values))
+
+
 # Planted faults. Each would pass if the kernels were run as Python.
 
 
@@ -181,7 +211,14 @@ def _diverge(values):
         values[0] = jit.shfl_down_sync(ALL_LANES, values[0], np.uint32(1), width=32)
 
 
-@pytest.mark.parametrize(("kernel", "fault"), [(_overrun, "bounds"), (_diverge, "shuffle")])
+def _overrun_shared(values):
+    shared = jit.shared_memory(np.int64, BLOCK)
+    shared[thread_index() + 1] = 0
+
+
+@pytest.mark.parametrize(
+    ("kernel", "fault"), [(_overrun, "bounds"), (_diverge, "shuffle"), (_overrun_shared, "shared")]
+)
 def test_a_crash_or_hang_is_caught(kernel, fault):
     with pytest.raises(KernelFault, match=fault):
         launch(EmulatedSpace(), compiled(kernel), 5, np.zeros(5))

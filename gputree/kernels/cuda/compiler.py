@@ -15,6 +15,7 @@ from cupyx import jit
 
 from gputree.arrays import Space
 from gputree.binding import Binder
+from gputree.elementary import ATANH_SERIES, EXP_SERIES
 from gputree.kernels.cuda.space import CudaSpace
 
 BLOCK = 256
@@ -22,8 +23,23 @@ BUSY_THREADS = 1 << 18
 """About as many as a large card runs at once."""
 
 
+inner_terms: Any = None  # replaced in each copy of `_horner_step`
+COEFFICIENT: Any = None
+
+
+def _jit(function: Callable[..., Any], device: bool = True) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "cupyx.jit.rawkernel is experimental", FutureWarning)
+        return jit.rawkernel(mode="numpy", device=device)(function)
+
+
 def _where(condition: bool, chosen: Any, other: Any) -> Any:
     return chosen if condition else other
+
+
+def _rounded(product: float) -> float:
+    """The same value, through an operation that no multiply-add can be fused across."""
+    return cupy.maximum(product, -np.inf)
 
 
 def _power_of_two(value: float) -> float:
@@ -31,25 +47,66 @@ def _power_of_two(value: float) -> float:
     return (cupy.nextafter(value, np.inf) - value) * 2.0**52
 
 
+def _float_bits(value: float) -> Any:
+    """Of a positive, normal float. Exact scalings bring it into [1, 2^32), and then into [1, 2)."""
+    scaled, exponent = value, 1022
+    for _ in range(32):
+        if scaled < 1.0:
+            scaled, exponent = scaled * 2.0**32, exponent - 32
+        elif scaled >= 2.0**32:
+            scaled, exponent = scaled * 2.0**-32, exponent + 32
+        else:
+            break
+    for step in jit.range(5, unroll=True):
+        shift = 16 >> step
+        if scaled >= np.float64(1 << shift):
+            scaled, exponent = scaled / np.float64(1 << shift), exponent + shift
+    return (exponent << 52) + np.int64(scaled * 2.0**52)  # the leading 1 completes the exponent
+
+
+def _bits_float(bits: Any) -> float:
+    """Likewise."""
+    significand = np.float64((bits & ((1 << 52) - 1)) + (1 << 52))
+    return _rounded(cupy.ldexp(significand, np.int32((bits >> 52) - 1075)))
+
+
+def _leading_term(x: float) -> float:
+    return COEFFICIENT
+
+
+def _horner_step(x: float) -> float:
+    return _rounded(inner_terms(x) * x) + COEFFICIENT
+
+
+def _polynomial(coefficients: tuple[float, ...]) -> Any:
+    """A device function per term, each of which calls the one before."""
+    names, step = {"_rounded": _jit(_rounded)}, _leading_term
+    for coefficient in coefficients:
+        names["inner_terms"] = _jit(Binder(names | {"COEFFICIENT": coefficient}).bind(step))
+        step = _horner_step
+    return names["inner_terms"]
+
+
 PRIMITIVES = {
     "where": _where,
     "maximum": cupy.maximum,
+    "abs": cupy.abs,
     "rint": cupy.rint,
-    "log": cupy.log,
-    "exp": cupy.exp,
     "float64": np.float64,
     "int64": np.int64,
+    "rounded": _rounded,
     "power_of_two": _power_of_two,
+    "float_bits": _float_bits,
+    "bits_float": _bits_float,
+    "exp_series": _polynomial(EXP_SERIES),
+    "atanh_series": _polynomial(ATANH_SERIES),
 }
 
 
 @cache
 def compiled(kernel: Callable[..., Any], **constants: Any) -> Any:
     """`kernel`, with the globals named in `constants` replaced. CuPy caches the machine code."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "cupyx.jit.rawkernel is experimental", FutureWarning)
-        binder = Binder(PRIMITIVES | constants, jit.rawkernel(mode="numpy", device=True))
-        return jit.rawkernel(mode="numpy")(binder.bind(kernel))
+    return _jit(Binder(PRIMITIVES | constants, _jit).bind(kernel), device=False)
 
 
 def padded(n_rows: int) -> int:
@@ -64,5 +121,9 @@ def count_groups(n_rows: int, n_columns: int) -> int:
 
 def launch(space: Space, kernel: Any, n_rows: int, *args: Any, n_groups: int = 1) -> None:
     """Queue a compiled kernel with a thread per row, `n_groups` times over."""
+    launch_blocks(space, kernel, (padded(n_rows) // BLOCK, n_groups), *args)
+
+
+def launch_blocks(space: Space, kernel: Any, grid: tuple[int, int], *args: Any) -> None:
     assert isinstance(space, CudaSpace)
-    space.launch(kernel, (padded(n_rows) // BLOCK, n_groups), BLOCK, args)
+    space.launch(kernel, grid, BLOCK, args)

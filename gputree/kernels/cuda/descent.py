@@ -1,4 +1,4 @@
-"""Walk rows down trees, a thread each. Trees with nominal splits are left to array code."""
+"""Walk rows down trees, a thread each."""
 
 from typing import Any
 
@@ -7,23 +7,19 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.kernels.cuda.compiler import compiled, launch
 from gputree.kernels.cuda.values import value_at, with_bits
-from gputree.kernels.cuda.warps import thread_index
-from gputree.kernels.interface import Forest, Kernels, Routes
+from gputree.kernels.cuda.warps import count_up_to, thread_index
+from gputree.kernels.interface import LEVEL_BITS, Forest, Kernels, Routes
 from gputree.kernels.portable import descent as portable
-from gputree.rules import goes_left
+from gputree.rules import goes_left, level_goes_left
 
 
 def load_forest(kernels: Kernels, forest: Forest) -> object:
-    if len(forest.routes.listed):
-        return portable.load_forest(kernels, forest)
     tables = map(kernels.space.from_host, forest[1:])
     return Forest._make([portable.load_routes(kernels, forest.routes), *tables])
 
 
 def descend(kernels: Kernels, X: Array, routes: object) -> Array:
     assert isinstance(routes, Routes)
-    if len(routes.listed):
-        return portable.descend(kernels, X, routes)
     leaves = kernels.space.empty(len(X), np.int64)
     launch(kernels.space, compiled(_descend), len(X), *_walking(X, routes), leaves)
     return leaves
@@ -33,8 +29,6 @@ def add_leaves(
     kernels: Kernels, X: Array, rows: Array | None, forest: object, trees: range, out: Array
 ) -> None:
     assert isinstance(forest, Forest)
-    if len(forest.routes.listed):
-        return portable.add_leaves(kernels, X, rows, forest, trees, out)
     n_rows = len(X if rows is None else rows)
     chosen = kernels.space.empty(0, np.int32) if rows is None else rows
     part = slice(trees.start, trees.stop, trees.step)
@@ -44,33 +38,39 @@ def add_leaves(
 
 def _walking(X: Array, routes: Routes) -> tuple[Array, ...]:
     """The first arguments of `_find_leaf`."""
-    return *with_bits(X), routes.threshold, routes.feature, routes.missing_left, routes.left
+    return *with_bits(X), *routes[:-1]
 
 
 def _find_leaf(
     X: Array, X_bits: Array, cut: Array, feature: Array, missing_left: Array, left: Array,
-    row: Any, node: Any,
+    listed: Array, row: Any, node: Any,
 ) -> Any:  # fmt: skip
     child = left[node]
     while child != node:
         value = value_at(X, X_bits, row, feature[node])
-        node = child + np.int32(not goes_left(value, cut[node], missing_left[node]))
+        is_left = goes_left(value, cut[node], missing_left[node])
+        if (cut[node] != cut[node]) & (value == value):
+            key = (np.int64(node) << LEVEL_BITS) | np.int64(value)
+            is_listed = listed[max(count_up_to(listed, key) - 1, 0)] == key
+            is_left = level_goes_left(is_listed, missing_left[node])
+        node = child + np.int32(not is_left)
         child = left[node]
     return node
 
 
 def _descend(
     X: Array, X_bits: Array, cut: Array, feature: Array, missing_left: Array, left: Array,
-    leaves: Array,
+    listed: Array, leaves: Array,
 ) -> None:  # fmt: skip
     row = thread_index()
     if row < len(leaves):
-        leaves[row] = _find_leaf(X, X_bits, cut, feature, missing_left, left, row, np.int32(0))
+        root = np.int32(0)
+        leaves[row] = _find_leaf(X, X_bits, cut, feature, missing_left, left, listed, row, root)
 
 
 def _add_leaves(
     X: Array, X_bits: Array, cut: Array, feature: Array, missing_left: Array, left: Array,
-    values: Array, root: Array, column: Array, rows: Array, n_rows: int, out: Array,
+    listed: Array, values: Array, root: Array, column: Array, rows: Array, n_rows: int, out: Array,
 ) -> None:  # fmt: skip
     """One thread adds all of a row's trees, in order, so that its sum rounds as the CPU's does."""
     row = thread_index()
@@ -79,6 +79,6 @@ def _add_leaves(
     if len(rows) > 0:
         row = rows[row]
     for tree in range(len(root)):
-        leaf = _find_leaf(X, X_bits, cut, feature, missing_left, left, row, root[tree])
+        leaf = _find_leaf(X, X_bits, cut, feature, missing_left, left, listed, row, root[tree])
         for output in range(np.int64(values.shape[1])):
             out[row, column[tree] + output] += values[leaf, output]

@@ -18,12 +18,14 @@ from gputree.kernels.cuda.warps import (
     group,
     layout,
     n_groups,
+    search_row,
     sum_before,
     thread_index,
 )
 from gputree.kernels.interface import (
     MISSING_ITEM,
     POSITION_MASK,
+    Bins,
     Cuts,
     Kernels,
     Neighbours,
@@ -84,6 +86,18 @@ def partition_items(
         launch(space, compiled(_place_items), n_rows, *args, before_warp, n_groups=groups)
 
 
+def partition_bins(
+    kernels: Kernels, bins: Bins, rows: Array, nodes: Segments, feature: Array, goes_left: Array
+) -> Array:
+    space, width = kernels.space, padded(nodes.n_rows)
+    aside, in_warp = space.empty(nodes.n_rows, np.int32), space.empty((1, width), np.uint8)
+    counts, n_left = space.empty((1, width // WARP), np.int64), space.empty(len(feature), np.int64)
+    args, cuts = (nodes.start, nodes.offset, rows, aside, in_warp), (feature, goes_left)
+    launch(space, compiled(_lift_by_bin), nodes.n_rows, *args, bins.by_feature, *cuts, counts)
+    launch(space, compiled(_place_by_bin), nodes.n_rows, *args, space.running_sum(counts), n_left)
+    return n_left
+
+
 def _route(
     node_of: Array, start: Array, offset: Array,
     X: Array, X_bits: Array, items: Array, rows: Array,
@@ -110,13 +124,16 @@ def _first_right(start: Array, before_node: Array, node: Any) -> Any:
     return start[node] + before_node[node + 1] - before_node[node]
 
 
+def _left_before(in_warp: Array, before_warp: Array, column: Any, index: Any) -> Any:
+    return before_warp[column, index >> WARP_BITS] + in_warp[column, index]
+
+
 def _destination(
     start: Array, before_node: Array, in_warp: Array, before_warp: Array,
     node: Any, position: Any, column: Any, is_left: Any,
 ) -> Any:  # fmt: skip
     """The three tables count what goes left: in earlier nodes, lanes and warps."""
-    index = thread_index()
-    n_earlier = before_warp[column, index >> WARP_BITS] + in_warp[column, index] - before_node[node]
+    n_earlier = _left_before(in_warp, before_warp, column, thread_index()) - before_node[node]
     if is_left:
         return start[node] + n_earlier
     return _first_right(start, before_node, node) + position - start[node] - n_earlier
@@ -173,3 +190,35 @@ def _place_items(
         is_left = (item & POSITION_MASK) < first_right
         to = _destination(start, before_node, in_warp, before_warp, node, position, column, is_left)
         items[column, to] = item
+
+
+def _lift_by_bin(
+    start: Array, offset: Array, rows: Array, aside: Array, in_warp: Array,
+    codes: Array, feature: Array, goes_left: Array, counts: Array,
+) -> None:  # fmt: skip
+    node, position = search_row(start, offset)
+    index, row = thread_index(), rows[position]
+    is_left = goes_left[node, codes[feature[node], row]] & (index < len(aside))
+    in_warp[0, index] = sum_before(np.uint32(is_left), counts, 0)
+    if index < len(aside):
+        aside[index] = row
+
+
+def _place_by_bin(
+    start: Array, offset: Array, rows: Array, aside: Array, in_warp: Array,
+    before_warp: Array, n_left: Array,
+) -> None:  # fmt: skip
+    """The counts alone tell each row's side, and each node's share."""
+    node, position = search_row(start, offset)
+    index = thread_index()
+    if index >= len(aside):
+        return
+    before_node = _left_before(in_warp, before_warp, 0, offset[node])
+    in_node = _left_before(in_warp, before_warp, 0, offset[node + 1]) - before_node
+    before = _left_before(in_warp, before_warp, 0, index)
+    if _left_before(in_warp, before_warp, 0, index + 1) > before:
+        rows[start[node] + before - before_node] = aside[index]
+    else:
+        rows[position + in_node - (before - before_node)] = aside[index]
+    if index == offset[node]:
+        n_left[node] = in_node

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from gputree.arrays import Array, Space
-from gputree.criteria import Criterion
+from gputree.criteria import Criterion, keeps_counts, log_gain
 from gputree.kernels.cuda.compiler import compiled, count_groups, launch, padded
 from gputree.kernels.cuda.partition import scratch_batches
 from gputree.kernels.cuda.warps import (
@@ -41,7 +41,6 @@ from gputree.kernels.interface import (
     Segments,
     Summary,
 )
-from gputree.kernels.portable import scan as portable
 from gputree.rules import NO_CUT, allowed, beats, gain, keeps_direction
 
 # Replaced in each compiled copy.
@@ -50,6 +49,8 @@ N_CHANNELS: Any = None
 COUNTED: Any = None
 MAY_MISS: Any = None
 MONOTONIC: Any = None
+LOGARITHMIC: Any = None
+POISSON: Any = None
 
 GAIN, ORDER = 0, 1
 """The columns of the per-node table that `_rank` fills."""
@@ -58,8 +59,6 @@ GAIN, ORDER = 0, 1
 def best_cuts(
     kernels: Kernels, items: Array, stats: Array, nodes: Segments, summary: Summary, search: Search
 ) -> Cuts:
-    if search.criterion is not Criterion.SQUARES:  # a compiler would fuse the terms of `log`
-        return portable.best_cuts(kernels, items, stats, nodes, summary, search)
     space, n_rows, width = kernels.space, nodes.n_rows, padded(nodes.n_rows)
     n_channels = stats.shape[1]
     gather = compiled(_gather, N_CHANNELS=n_channels, MAY_MISS=search.may_miss)
@@ -70,6 +69,8 @@ def best_cuts(
         COUNTED=search.counted,
         MAY_MISS=search.may_miss,
         MONOTONIC=search.direction is not None,
+        LOGARITHMIC=search.criterion is not Criterion.SQUARES,
+        POISSON=search.criterion is Criterion.POISSON,
     )
     batches = scratch_batches(space, search.features.shape[1], width * n_channels)
     groups = count_groups(n_rows, len(batches[0]))
@@ -211,7 +212,13 @@ def _cut_gain(
             is_kept = keeps_direction(direction, padded_left, padded_right, left, right)
             if (output == 0) & (not is_kept):
                 return NO_CUT
-        total_gain += gain(padded_left, padded_right, left, right)
+        if POISSON:  # noqa: SIM102
+            if not keeps_counts(left, right):
+                return NO_CUT
+        if not LOGARITHMIC:
+            total_gain += gain(padded_left, padded_right, left, right)
+        elif totals[node, output] > 0:  # most classes are absent from a deep node
+            total_gain += log_gain(weight_left, weight_right, left, right)
     return total_gain
 
 

@@ -4,6 +4,7 @@ Each pass over the rows needs a per-node result of the one before: weight, extre
 variance. Centres pass through memory, or the compiler would fuse their halving into a subtraction.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,32 +42,11 @@ def summarise(
     space, n_outputs, n_nodes = kernels.space, samples.targets.shape[1], nodes.n_nodes
     is_weighted = samples.weighting is not Weighting.EQUAL
     is_fractional = samples.weighting is Weighting.FRACTIONAL
-
-    def over_rows(kernel: Any, *args: Any) -> None:
-        launch(space, kernel, nodes.n_rows, *layout(nodes), rows, *args)
-
-    def find_extremes(values: Array) -> Array:
-        """(nodes, 2 * columns): each column's greatest value, then its least, negated."""
-        keys = space.full((n_nodes, 2 * values.shape[1]), 0, np.uint64)
-        over_rows(compiled(_extremes), values.view(np.int64), keys)
-        return space.from_ordered_bits(keys.view(np.int64) ^ SIGN_BIT)
-
-    totals = space.full((n_nodes, n_outputs + 1), 0, np.uint64)
-    step_weight = space.full(n_nodes, 1.0, np.float64)
-    if is_fractional:
-        heaviest = find_extremes(samples.weights[:, None])
-        rough_total = space.full((n_nodes, 1), 0, np.uint64)
-        over_rows(compiled(_sum_rough_weights), samples.weights, heaviest, rough_total)
-        launch(space, compiled(_weight_units), n_nodes, rough_total, heaviest, step_weight)
-    if is_weighted:
-        kernel = compiled(_round_weights, FRACTIONAL=is_fractional)
-        over_rows(kernel, samples.weights, step_weight, stats, totals, n_outputs)
-    else:
-        totals.view(np.int64)[:, n_outputs] = nodes.count
-
+    over_rows = partial(launch_over_rows, nodes, rows)
+    totals, step_weight = integer_weights(samples, rows, nodes, stats)
     centres, units, value = (space.empty((n_nodes, n_outputs), np.float64) for _ in range(3))
     impurity, widest_unit = (space.empty(n_nodes, np.float64) for _ in range(2))
-    extremes = find_extremes(samples.targets)
+    extremes = _find_extremes(samples.targets, rows, nodes)
     launch(space, compiled(_scales), n_nodes, extremes, centres, units, widest_unit)
     sums, squares = (space.full((n_nodes, n_outputs), 0, np.uint64) for _ in range(2))
     constants = {"N_OUTPUTS": n_outputs, "WEIGHTED": is_weighted, "FRACTIONAL": is_fractional}
@@ -76,6 +56,38 @@ def summarise(
     describe = compiled(_describe, N_OUTPUTS=n_outputs)
     launch(space, describe, n_nodes, *per_node, squares, value, impurity)
     return Summary(totals.view(np.int64), value, impurity, widest_unit, step_weight)
+
+
+def launch_over_rows(nodes: Segments, rows: Array, kernel: Any, *args: Any) -> None:
+    launch(nodes.space, kernel, nodes.n_rows, *layout(nodes), rows, *args)
+
+
+def integer_weights(
+    samples: Samples, rows: Array, nodes: Segments, stats: Array
+) -> tuple[Array, Array]:
+    """Fill the weight channel. Returns uint64 `Summary.totals` of weights alone, and their unit."""
+    space, n_nodes, over_rows = nodes.space, nodes.n_nodes, partial(launch_over_rows, nodes, rows)
+    is_fractional = samples.weighting is Weighting.FRACTIONAL
+    totals = space.full((n_nodes, samples.n_sums + 1), 0, np.uint64)
+    step_weight = space.full(n_nodes, 1.0, np.float64)
+    if is_fractional:
+        heaviest = _find_extremes(samples.weights[:, None], rows, nodes)
+        rough_total = space.full((n_nodes, 1), 0, np.uint64)
+        over_rows(compiled(_sum_rough_weights), samples.weights, heaviest, rough_total)
+        launch(space, compiled(_weight_units), n_nodes, rough_total, heaviest, step_weight)
+    if samples.weighting is Weighting.EQUAL:
+        totals.view(np.int64)[:, -1] = nodes.count
+    else:
+        kernel = compiled(_round_weights, FRACTIONAL=is_fractional)
+        over_rows(kernel, samples.weights, step_weight, stats, totals, samples.n_sums)
+    return totals, step_weight
+
+
+def _find_extremes(values: Array, rows: Array, nodes: Segments) -> Array:
+    """(nodes, 2 * columns): each column's greatest value, then its least, negated."""
+    keys = nodes.space.full((nodes.n_nodes, 2 * values.shape[1]), 0, np.uint64)
+    launch_over_rows(nodes, rows, compiled(_extremes), values.view(np.int64), keys)
+    return nodes.space.from_ordered_bits(keys.view(np.int64) ^ SIGN_BIT)
 
 
 def _extremes(

@@ -35,6 +35,14 @@ def thread_index() -> Any:
     return np.int64(jit.blockIdx.x) * np.int64(jit.blockDim.x) + np.int64(jit.threadIdx.x)
 
 
+def block_index() -> Any:
+    return np.int64(jit.blockIdx.x)
+
+
+def index_in_block() -> Any:
+    return np.int64(jit.threadIdx.x)
+
+
 def lane() -> Any:
     return np.int64(jit.threadIdx.x) & LAST_LANE
 
@@ -58,13 +66,38 @@ def find_row(node_of: Array, start: Array, offset: Array) -> Any:
     return node, start[node] + packed - offset[node], reach, leads
 
 
-def sum_before(value: Any, totals: Array, row: Any) -> Any:
-    """The unsigned sum over earlier lanes. The whole warp's goes to ``totals[row, warp]``."""
+def count_up_to(rising: Array, value: Any) -> Any:
+    """How many entries of a sorted vector are at most `value`."""
+    low, high = 0, len(rising)
+    while low < high:
+        middle = (low + high) >> 1
+        if rising[middle] <= value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+def search_row(start: Array, offset: Array) -> Any:
+    """The node and position of `find_row`. Where nodes are few, this beats a table of rows."""
+    packed = min(thread_index(), offset[len(start)] - 1)
+    node = count_up_to(offset, packed) - 1
+    return node, start[node] + packed - offset[node]
+
+
+def warp_sum(value: Any) -> Any:
+    """The unsigned sum over this lane and earlier ones."""
     running = value
     for step in jit.range(WARP_BITS, unroll=True):
         earlier = jit.shfl_up_sync(ALL_LANES, running, np.uint32(1 << step), width=WARP)
         if lane() >= 1 << step:
             running += earlier
+    return running
+
+
+def sum_before(value: Any, totals: Array, row: Any) -> Any:
+    """The unsigned sum over earlier lanes. The whole warp's goes to ``totals[row, warp]``."""
+    running = warp_sum(value)
     if lane() == LAST_LANE:
         totals[row, thread_index() >> WARP_BITS] = np.int64(running)
     return running - value
