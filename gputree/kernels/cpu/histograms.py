@@ -17,6 +17,7 @@ CLEARING_ROWS = 64
 GROUP_CHANNELS = 128
 """Features times channels in one pass over a node's rows: their bins then fit the second cache."""
 LOOKAHEAD = 16
+Row = tuple[Array, tuple[int, ...]]  # its bins, and its statistics
 
 N_CHANNELS = 0  # specialised by `task_kernel`
 
@@ -82,22 +83,38 @@ def _accumulate(
 
 
 def _sum_rows(codes: Array, n_bins: Array, stats: Array, rows: Array, histogram: Array) -> None:
-    n_features, stride = histogram.shape
+    n_features = len(histogram)
     n_groups = -(-n_features * N_CHANNELS // GROUP_CHANNELS)
     for group in range(n_groups):
         first, last = part_of(n_features, group, n_groups)
         for feature in range(first, last):
             histogram[feature, : (n_bins[feature] + 1) * N_CHANNELS] = 0
-        for i in range(len(rows)):
-            ahead = np.int64(rows[min(i + LOOKAHEAD, len(rows) - 1)])
-            prefetch(codes, ahead * n_features + first)
-            prefetch(codes, ahead * n_features + last - 1)
-            prefetch(stats, ahead * N_CHANNELS)
-            row = at(rows[i])
-            values = load_lanes(stats, rows[i] * N_CHANNELS, N_CHANNELS)
-            for feature in range(first, last):
-                code = np.int64(codes[row, at(feature)])
-                add_lanes(histogram, feature * stride + code * N_CHANNELS, values)
+        n_whole = len(rows) & -4
+        for i in range(0, n_whole, 4):  # four rows share the cost of the loop over features
+            for k in range(4):
+                ahead = np.int64(rows[at(min(i + k + LOOKAHEAD, len(rows) - 1))])
+                prefetch(codes, ahead * n_features + first)
+                prefetch(codes, ahead * n_features + last - 1)
+                prefetch(stats, ahead * N_CHANNELS)
+            a, b = _fetch(codes, stats, rows, i), _fetch(codes, stats, rows, i + 1)
+            c, d = _fetch(codes, stats, rows, i + 2), _fetch(codes, stats, rows, i + 3)
+            for feature in range(at(first), at(last)):
+                _add(histogram, feature, a)
+                _add(histogram, feature, b)
+                _add(histogram, feature, c)
+                _add(histogram, feature, d)
+        for i in range(n_whole, len(rows)):
+            for feature in range(at(first), at(last)):
+                _add(histogram, feature, _fetch(codes, stats, rows, i))
+
+
+def _fetch(codes: Array, stats: Array, rows: Array, i: int) -> Row:
+    row = rows[at(i)]
+    return codes[at(row)], load_lanes(stats, row * N_CHANNELS, N_CHANNELS)
+
+
+def _add(histogram: Array, feature: int, row: Row) -> None:
+    add_lanes(histogram[feature], np.int64(row[0][feature]) * N_CHANNELS, row[1])
 
 
 def _add_pieces(task: Task, n_bins: Array, histograms: Array, pieces: Array, owners: Array) -> None:
