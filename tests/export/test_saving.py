@@ -7,6 +7,8 @@ import io
 import os
 import pickle
 import stat
+import subprocess
+import sys
 from decimal import Decimal
 
 import joblib
@@ -206,14 +208,14 @@ def test_zoned_labels_come_back_as_equal_times(path):
 @pytest.mark.parametrize(
     ("model", "y", "complaint"),
     [
-        (gputree.RandomForestRegressor(30, oob_score=np.dot), Y, r"oob_score=True"),
+        (gputree.RandomForestRegressor(30, max_depth=1, oob_score=np.dot), Y, "oob_score=True"),
         (gputree.DetrendedRegressor(Ridge(), 0), Y, r"Ridge\(\), in parameters/estimator"),
         (gputree.DecisionTreeClassifier(), pd.Series([*Colour] * 60, dtype=object), "labels"),
         (Stump(), Y, "class Stump"),
     ],
 )
 def test_code_is_refused_by_a_file_and_kept_by_a_pickle(model, y, complaint, path):
-    model = clone(model).fit(NUMBERS[:, 1:], y)
+    model = clone(model).fit(NUMBERS if hasattr(model, "kernels") else NUMBERS[:, 1:], y)
     with pytest.raises(ValueError, match=f"holds no code.*{complaint}.*ickle"):
         model.save(path)
     assert not os.listdir(path.parent)
@@ -236,9 +238,20 @@ def test_an_unfitted_model_pickles_but_does_not_save(model, path):
         blank.save(path)
 
 
-def test_a_model_for_a_gpu_opens_without_one(models, path):
-    model = copy.deepcopy(models["RandomForestRegressor"]).set_params(device="cuda:7")
-    assert_same(reloaded(model, path).predict(X), models["RandomForestRegressor"].predict(X))
+def test_a_model_from_a_gpu_predicts_without_cupy(path):
+    model = gputree.RandomForestRegressor(3, kernels="portable", random_state=0).fit(NUMBERS, Y)
+    expected = model.predict(NUMBERS[-3:]).tolist()
+    model.device = model.device_ = "cuda:0"  # all that a fit on a card leaves different
+    model.save(path)
+    script = f"""
+import pickle, sys
+sys.modules["cupy"] = sys.modules["cupyx"] = None
+import gputree
+from math import nan
+for model in gputree.load(sys.argv[1]), pickle.load(sys.stdin.buffer):
+    assert model.predict({NUMBERS[-3:].tolist()}).tolist() == {expected}
+"""
+    subprocess.run([sys.executable, "-c", script, path], input=pickle.dumps(model), check=True)
 
 
 @pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyboardInterrupt()])
