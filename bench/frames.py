@@ -101,7 +101,7 @@ def categories(sheet: Sheet) -> None:
             _against_peers(sheet, job, _with_levels(sheet.rows(n_rows), n_levels))
     for name, (data, *_) in _folds(sheet, "categories"):
         _against_peers(sheet, name, data)
-        if name == "adult" or sheet.full:
+        if sheet.full:
             drawn = np.random.default_rng(0).integers(len(data.y), size=sheet.rows(n_rows))
             data = replace(data, X=data.X.iloc[drawn], y=data.y[drawn])
             _against_peers(sheet, f"{name}, resampled to {short(n_rows)}", data)

@@ -22,7 +22,7 @@ ARROW_NUMBERS = {"float", "double"} | {
     f"{s}int{bits}" for s in ("", "u") for bits in (8, 16, 32, 64)
 }
 FEW_ROWS = 64
-"""Up to here, Python numbers a column's texts sooner than a library gets started."""
+"""So few are read before a library's hash table is built, or its threads have woken."""
 
 
 def as_frame(X: Any) -> "Frame | None":
@@ -88,7 +88,8 @@ def plain_matrix(native: Any, is_training: bool) -> np.ndarray | None:
         dtypes = set(map(str, set(native.dtypes)))
         if not dtypes <= POLARS_NUMBERS:
             return None
-        is_wide, matrix = "Int64" in dtypes, native.to_numpy()
+        is_wide = "Int64" in dtypes
+        matrix = native.to_numpy(order="c" if len(native) <= FEW_ROWS else "fortran")
         matrix = matrix.astype(float_type(matrix.dtype), copy=False)
     elif is_pyarrow_table(native):
         dtypes = set(map(str, native.schema.types))
