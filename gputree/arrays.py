@@ -1,6 +1,7 @@
 """Where arrays live, and the few operations on them that the array API standard lacks."""
 
 import math
+import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property
@@ -72,6 +73,10 @@ class Space:
 
     def synchronize(self) -> None:
         """Wait until the work that is queued has been done."""
+
+    def free_bytes(self) -> int:
+        """How much more can be allocated, if the space knows of a limit."""
+        return sys.maxsize
 
     def holds(self, value: Any) -> bool:
         """Whether `value` is an array on this space's device, as opposed to host data."""

@@ -54,7 +54,7 @@ class StrictSpace(Space):
     def __init__(self):
         super().__init__(xp, DEVICE, "strict")
         self.n_waits = 0  # downloads and scalar reads
-        self.largest_download = 0
+        self.downloads = []  # their sizes
         self.uploads = []  # their shapes
         self._is_active = False
 
@@ -70,6 +70,10 @@ class StrictSpace(Space):
                     counted = self._counted(getattr(ARRAY, name))
                     stack.enter_context(mock.patch.object(ARRAY, name, counted))
             yield
+
+    @property
+    def largest_download(self):
+        return max(self.downloads, default=0)
 
     def _counted(self, read):
         def counted(array):
@@ -90,7 +94,7 @@ class StrictSpace(Space):
 
     def to_host(self, array):
         self.n_waits += 1
-        self.largest_download = max(self.largest_download, array.size)
+        self.downloads.append(array.size)
         return download(array)
 
     def view(self, array, dtype):

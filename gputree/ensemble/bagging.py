@@ -21,7 +21,8 @@ CPU_BATCH_BYTES = 1 << 26
 """A larger batch spreads the Python of a level over more trees, but leaves the cache."""
 CPU_FOREST_BYTES = 1 << 31
 """For all batches in progress. Where one tree needs more, all threads work on that one."""
-DEVICE_BATCH_BYTES = 1 << 31
+DEVICE_BATCH_BYTES, DEVICE_BATCH_SHARE = 1 << 33, 8
+"""At most, and at most this part of a card's free memory: temporaries take several times more."""
 MAX_WORKERS = 8
 """Batches in progress at once. More would queue for the GIL, so further threads help these."""
 BYTES_PER_ROW = 64
@@ -44,7 +45,8 @@ def grow_forest(
     weight_scale = task.weight_scale if bootstrap is None else 1.0
     tree_bytes = n_rows * (BYTES_PER_ROW + shared.bytes_per_row + 8 * task.samples.n_channels)
     n_workers = min(kernels.n_threads, len(seeds), MAX_WORKERS, CPU_FOREST_BYTES // tree_bytes) or 1
-    size = (CPU_BATCH_BYTES if space is HOST else DEVICE_BATCH_BYTES) // tree_bytes
+    on_card = min(DEVICE_BATCH_BYTES, space.free_bytes() // DEVICE_BATCH_SHARE)
+    size = (CPU_BATCH_BYTES if space is HOST else on_card) // tree_bytes
     size = max(1, size) if task.limits.max_leaf_nodes is None else 1
     n_batches = min(len(seeds), -(-len(seeds) // (size * n_workers)) * n_workers)
     bounds = list(pairwise(len(seeds) * i // n_batches for i in range(n_batches + 1)))

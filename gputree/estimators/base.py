@@ -13,13 +13,14 @@ from sklearn.utils import Tags
 from gputree.arrays import HOST, Array, Space
 from gputree.estimators.parameters import FORMS, Form, check_parameter
 from gputree.estimators.placement import (
+    call_where_it_fits,
     choose_kernels,
     locate,
     locate_targets,
     move,
     on_host,
-    space_to_fit,
     space_to_predict,
+    spaces_to_fit,
 )
 from gputree.estimators.ranges import is_outside, training_range
 from gputree.estimators.saving import Saveable
@@ -112,10 +113,11 @@ class Estimator(Saveable, BaseEstimator):
         wanted = parameters.get("categorical_features", "from_dtype")
         known = vars(self).get("schema_") if parameters.get("warm_start") else None
         X, schema = read_training_features(X, home, wanted, known, team)
-        space = space_to_fit(self.device, [home, *(place for place, _ in others)], X.shape)
-        kernels = share(choose_kernels(space, self.kernels, self.n_jobs, X.size), team)
+        spaces = spaces_to_fit(self.device, [home, *(place for place, _ in others)], X)
+        spaces = spaces if team.size == 1 else spaces[:1]  # a member cannot start again alone
 
-        def run() -> T:
+        def run(space: Space) -> T:
+            kernels = share(choose_kernels(space, self.kernels, self.n_jobs, X.size), team)
             y, weights = (value if at is HOST else move(value, at, space) for at, value in others)
             weights = read_weights(space, weights, X.shape[0], team)
             matrix, used = move(X, home, space), schema
@@ -124,7 +126,7 @@ class Estimator(Saveable, BaseEstimator):
             return use(Training(kernels, parameters, used, matrix, y, weights))
 
         try:
-            return space.call(run)
+            return call_where_it_fits(spaces, run, parameters.get("random_state"))
         finally:
             X = None  # it may be a converted copy on a card, which a traceback would keep there
 

@@ -1,7 +1,9 @@
 """Choose where a call runs: its device, kernel set and threads."""
 
 import os
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import joblib
 import numpy as np
@@ -10,14 +12,16 @@ from gputree.arrays import HOST, Array, Space
 from gputree.inputs.card_frames import is_cudf, is_plain
 from gputree.kernels import Kernels, cuda, make_kernels
 
+T = TypeVar("T")
+
 SMALL_JOB_CELLS = 1 << 12
 """Asking the system for its cores takes longer than a job of this size."""
 FEW_THREADS = 16
 """Above this, `n_jobs` is held to the machine's cores: each thread costs scratch memory."""
 GPU_JOB_CELLS = 1 << 23
 """A smaller fit ends on the CPU in about the time that CUDA takes to start."""
-BYTES_PER_CELL, BYTES_PER_ROW, BYTES_PER_TILE_CELL = 24, 256, 160
-"""Generous bounds on a fit's device memory: its columns, its rows and nodes, and its scratch."""
+BYTES_PER_CELL, BYTES_PER_ROW = 2, 64
+"""The least device memory that any fit takes beside X. The rest depends on y and on the trees."""
 
 
 def locate(value: Any) -> tuple[Space, Any]:
@@ -57,25 +61,35 @@ def move(array: Array, home: Space, space: Space) -> Array:
     return space.from_card(array)
 
 
-def space_to_fit(device: str, homes: list[Space], shape: tuple[int, int]) -> Space:
-    """`homes` are where the inputs live, and `shape` is that of X."""
+def spaces_to_fit(device: str, homes: list[Space], X: Array) -> list[Space]:
+    """Where to fit, and where else if memory runs out there. `homes` are where the inputs live."""
     if device == "cpu":
-        return HOST
+        return [HOST]
     card = next((home for home in homes if home is not HOST), None)
     if card is not None and device in ("auto", "cuda"):
-        return card
+        return [card]
     if device != "auto":
-        return cuda.cuda_space(device)
-    n_cells = shape[0] * shape[1]
-    if n_cells < GPU_JOB_CELLS:
-        return HOST
+        return [cuda.cuda_space(device)]
+    if X.size < GPU_JOB_CELLS:
+        return [HOST]
     try:
         space = cuda.cuda_space("cuda")
     except RuntimeError:
-        return HOST
-    scratch = BYTES_PER_TILE_CELL * min(n_cells, space.tile_cells)
-    needed = BYTES_PER_CELL * n_cells + BYTES_PER_ROW * shape[0] + scratch
-    return space if needed <= space.free_bytes() else HOST
+        return [HOST]
+    least = X.nbytes + BYTES_PER_CELL * X.size + BYTES_PER_ROW * X.shape[0]
+    return [space, HOST] if least <= space.free_bytes() else [HOST]
+
+
+def call_where_it_fits(spaces: list[Space], function: Callable[[Space], T], random: Any) -> T:
+    """The result in the first space with enough memory. Each try sees the same `random` state."""
+    generator = np.random if random is None else random
+    for space in spaces[:-1]:
+        state = generator.get_state() if hasattr(generator, "get_state") else None
+        with suppress(MemoryError):
+            return space.call(function, space)
+        if state is not None:
+            generator.set_state(state)
+    return spaces[-1].call(function, spaces[-1])
 
 
 def space_to_predict(device: str, home: Space) -> Space:

@@ -136,3 +136,8 @@ def _nominal_cases():
 
 
 CASES = dict(_cases()) | dict(_boosting_cases()) | dict(_forest_cases()) | dict(_nominal_cases())
+ESTIMATORS = [
+    *("missing values", "two classes", "forest of all rows", "weighted forest"),
+    *("boosting", "boosting three classes"),
+]
+"""One case of each estimator."""

@@ -71,6 +71,7 @@ class EmulatedSpace(CudaSpace):
     call = Space.call
     synchronize = Space.synchronize
     holds = Space.holds
+    free_bytes = Space.free_bytes
 
     def _make_current(self):
         return nullcontext()

@@ -3,21 +3,25 @@
 import pickle
 import subprocess
 import sys
+import tracemalloc
 import weakref
 from contextlib import nullcontext
 from types import SimpleNamespace
 
 import cupy
+import numpy as np
 import pytest
 
 from gputree import DecisionTreeRegressor
+from gputree.arrays import HOST
 from gputree.cli import main
 from gputree.estimators import placement
 from gputree.kernels import cuda
 from gputree.kernels.cuda import devices
 from gputree.kernels.cuda.space import CudaSpace
-from tests.cuda.cases import table
+from tests.cuda.cases import CASES, ESTIMATORS, Case, table
 from tests.cuda.emulator import EmulatedSpace, emulated
+from tests.equality import assert_same_trees
 from tests.strict import as_the_card
 
 X, Y = table(200)
@@ -108,6 +112,11 @@ def test_auto_takes_the_cpu_if_no_card_works(machine, monkeypatch):
     assert DecisionTreeRegressor(max_depth=1).fit(X, Y).device_ == "cpu"
 
 
+class Failure(cupy.cuda.runtime.CUDARuntimeError):
+    def __init__(self, status):
+        self.status = status
+
+
 class CrampedSpace(EmulatedSpace):
     """Each upload or `empty` takes 1 MiB until it is dropped, and the fifth fails."""
 
@@ -136,17 +145,76 @@ class CrampedSpace(EmulatedSpace):
         return array
 
 
-def test_running_out_of_memory_gives_amounts_and_keeps_nothing(monkeypatch):
-    space, released = CrampedSpace(), []
-    pool = SimpleNamespace(used_bytes=space.used_bytes, free_all_blocks=lambda: released.append(1))
+@pytest.fixture
+def cramped(monkeypatch):
+    space = CrampedSpace()
+    space.released = []
+    pool = SimpleNamespace(
+        used_bytes=space.used_bytes, free_all_blocks=lambda: space.released.append(1)
+    )
     monkeypatch.setattr(cupy, "get_default_memory_pool", lambda: pool)
-    model = DecisionTreeRegressor(max_depth=2).fit(X, Y)
-    fitted = model.tree_
-    with as_the_card(space), pytest.raises(MemoryError) as caught:
-        model.set_params(device="cuda").fit(X, Y)
+    with as_the_card(space):
+        yield space
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_running_out_of_memory_gives_amounts_and_keeps_nothing(name, cramped):
+    case = CASES[name]
+    model = case.fit(device="cpu", kernels="portable")
+    fitted = model._predictor
+    with pytest.raises(MemoryError) as caught:
+        model.set_params(device="cuda").fit(case.X, case.y)
     assert "at least 5.0 MiB, and 4.0 MiB are free" in str(caught.value)
-    assert space.used_bytes() == 0 and released  # while the user still holds the error
-    assert model.tree_ is fitted
+    assert cramped.used_bytes() == 0 and cramped.released  # while the user still holds the error
+    assert model._predictor is fitted
+    with pytest.raises(MemoryError, match="MiB are free") as caught:
+        model.predict(case.X)
+    assert cramped.used_bytes() == 0
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_auto_ends_on_the_cpu_if_the_card_runs_out(name, cramped, monkeypatch):
+    monkeypatch.setattr(placement, "GPU_JOB_CELLS", 0)
+    model = CASES[name].fit(kernels="portable")
+    assert model.device_ == "cpu" and cramped.released and cramped.used_bytes() == 0
+    assert_same_trees(model, CASES[name].fit(device="cpu", kernels="portable"))
+
+
+def test_a_second_try_draws_the_same_seed():
+    random, drawn = np.random.RandomState(0), []
+
+    def draw(space):
+        drawn.append(random.randint(2**30))
+        if len(drawn) == 1:
+            raise MemoryError
+
+    placement.call_where_it_fits([HOST, HOST], draw, random)
+    assert drawn[0] == drawn[1]
+
+
+@pytest.mark.parametrize(("status", "raised"), [(2, MemoryError), (700, Failure)])
+def test_a_kernel_that_finds_no_room_is_a_memory_error(status, raised, cramped):
+    def launch():
+        raise Failure(status)
+
+    with pytest.raises(raised):
+        cramped.call(launch)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_auto_turns_away_no_fit_that_would_fit(name, monkeypatch):
+    monkeypatch.setattr(placement, "GPU_JOB_CELLS", 0)
+    rows, y = table(20_000)
+    small = {"n_estimators": 1} if hasattr(CASES[name].model, "n_estimators") else {}
+    case = Case(CASES[name].model, rows, y > 0)
+    with emulated() as space:
+        space.tile_cells = 1 << 14
+        tracemalloc.start()
+        case.fit(device="cuda", max_depth=1, **small)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        space.free_bytes = lambda: peak
+        assert placement.spaces_to_fit("auto", [HOST], rows)[0] is space
 
 
 WITHOUT_CUPY = """

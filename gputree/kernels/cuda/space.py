@@ -13,6 +13,9 @@ from gputree.kernels.cuda.devices import Card
 
 T = TypeVar("T")
 
+CUDA_ERRORS = cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError
+OUT_OF_MEMORY = 2
+"""Their status when a full card has no room to load or start a kernel."""
 SIGN_BIT = -(1 << 63)
 PIECE_BITS = 8
 MAX_SCATTER_SIZE = (1 << 31) - 1
@@ -43,6 +46,10 @@ class CudaSpace(Space):
                 return function(*args)
             except cupy.cuda.memory.OutOfMemoryError as error:
                 peak = pool.used_bytes() + error._size
+            except CUDA_ERRORS as error:
+                if error.status != OUT_OF_MEMORY:
+                    raise
+                peak = pool.used_bytes()
             # Past the handler its traceback is gone, and with it the arrays of the failed call.
             pool.free_all_blocks()
             needed, free = peak - pool.used_bytes(), self.free_bytes()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gputree.arrays import Array, Space
 from gputree.kernels.interface import LEVEL_BITS, NO_LEVEL, Forest, Kernels, Routes
+from gputree.kernels.portable.scan import column_batches
 
 
 def load_routes(kernels: Kernels, routes: Routes) -> object:
@@ -13,7 +14,7 @@ def load_routes(kernels: Kernels, routes: Routes) -> object:
 
 def load_forest(kernels: Kernels, forest: Forest) -> object:
     routes, values = load_routes(kernels, forest.routes), kernels.space.from_host(forest.values)
-    return Forest._make([routes, values, *forest[2:]])
+    return Forest._make([routes, values, kernels.space.from_host(forest.root), *forest[3:]])
 
 
 def descend(kernels: Kernels, X: Array, routes: object) -> Array:
@@ -21,7 +22,8 @@ def descend(kernels: Kernels, X: Array, routes: object) -> Array:
     space, xp = kernels.space, kernels.space.xp
     leaves = space.empty(X.shape[0], xp.int64)
     for batch, rows in _batches(space, X.shape[0]):
-        leaves[batch] = space.cast(_walk(space, X, rows, routes, 0, routes.depth), xp.int64)
+        root = space.full(rows.shape[0], 0, xp.int32)
+        leaves[batch] = space.cast(_walk(space, X, rows, routes, root, routes.depth), xp.int64)
     return leaves
 
 
@@ -33,10 +35,13 @@ def add_leaves(
     for batch, indices in _batches(space, X.shape[0] if rows is None else rows.shape[0]):
         chosen = indices if rows is None else rows[batch]
         sums = space.take(out, chosen)
-        for tree in trees:
-            root, depth, column = (int(field[tree]) for field in forest[2:])
-            leaves = _walk(space, X, chosen, forest.routes, root, depth)
-            sums[:, column : column + width] += space.take(forest.values, leaves)
+        for part in column_batches(space, len(trees), chosen.shape[0]):  # few rows, many trees
+            some = trees[part]
+            which = slice(some[0], some[-1] + 1, some.step)
+            roots = space.xp.broadcast_to(forest.root[which, None], (len(some), chosen.shape[0]))
+            leaves = _walk(space, X, chosen, forest.routes, roots, forest.depth[which].max())
+            for i, column in enumerate(forest.column[which].tolist()):
+                sums[:, column : column + width] += space.take(forest.values, leaves[i, :])
         space.put(out, chosen, sums)
 
 
@@ -46,9 +51,8 @@ def _batches(space: Space, n_rows: int) -> Iterator[tuple[slice, Array]]:
         yield slice(first, last), space.arange(last - first) + first
 
 
-def _walk(space: Space, X: Array, rows: Array, routes: Routes, root: int, depth: int) -> Array:
+def _walk(space: Space, X: Array, rows: Array, routes: Routes, node: Array, depth: int) -> Array:
     xp, take, int32 = space.xp, space.take, space.xp.int32
-    node = space.full(rows.shape[0], root, int32)
     for _ in range(depth):
         value = X[rows, take(routes.feature, node)]
         threshold, missing_left = take(routes.threshold, node), take(routes.missing_left, node)

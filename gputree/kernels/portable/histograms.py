@@ -17,10 +17,11 @@ def accumulate(
 ) -> None:
     space, xp = kernels.space, kernels.space.xp
     n_nodes, n_features, width, n_channels = histograms.shape
-    # Only the device knows which rows count. The others add nothing, to the batch's first node.
+    # Only the device knows which rows count. The others add nothing, to any node of the batch:
+    # on a card, atomics that all went to one node would take turns.
     slot = space.arange(nodes.n_nodes) - first
     counts = nodes.spread(is_built & (slot >= 0) & (slot < n_nodes))
-    base = xp.where(counts, nodes.spread(slot), 0) * (n_features * width)
+    base = nodes.spread(slot % n_nodes * (n_features * width))
     rows = space.take(rows, nodes.position)
     values = [xp.where(counts, space.take(stats[:, c], rows), 0) for c in range(n_channels)]
     histograms[...] = 0

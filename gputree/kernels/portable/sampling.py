@@ -2,6 +2,7 @@
 
 from gputree.arrays import Array
 from gputree.kernels.interface import POSITION_BITS, Kernels, Segments
+from gputree.kernels.portable.scan import column_batches
 
 
 def draw_features(
@@ -13,15 +14,21 @@ def draw_features(
     last = nodes.start + nodes.count - 1
     features = space.cast(space.arange(n_features), xp.int32)
     order = xp.tile(features[:, None], (1, nodes.n_nodes))
-    found = space.full(nodes.n_nodes, False, xp.bool)
-    for slot in range(n_features):
-        step = space.full(1, slot, xp.int64)
-        other = slot + space.rules.draw_below(keys, step, n_features - slot)
-        feature = order[other, node]
-        space.put(order, (other, node), xp.asarray(order[slot, :], copy=True))
-        order[slot, :] = feature
-        varies = (items[feature, nodes.start] ^ items[feature, last]) >> POSITION_BITS != 0
-        if slot >= n_drawn:
-            order[n_drawn - 1, :] = xp.where(varies & ~found, feature, order[n_drawn - 1, :])
-        found = found | varies
+    flat, first_varying = xp.reshape(order, (-1,), copy=False), xp.full_like(node, n_features)
+    for slots in column_batches(space, n_features, nodes.n_nodes):
+        slot = space.arange(n_features)[slots, None]
+        other = (
+            slot + space.rules.draw_below(keys, slot, n_features - slot)
+        ) * nodes.n_nodes + node
+        for i in range(slots.start, slots.stop):  # only the swaps depend on each other
+            cells = other[i - slots.start, :]
+            feature = space.take(flat, cells)
+            space.put(flat, cells, xp.asarray(order[i, :], copy=True))
+            order[i, :] = feature
+        drawn = order[slots, :]
+        varies = (items[drawn, nodes.start] ^ items[drawn, last]) >> POSITION_BITS != 0
+        first_varying = xp.minimum(
+            first_varying, xp.min(xp.where(varies, slot, n_features), axis=0)
+        )
+    order[n_drawn - 1, :] = order[xp.maximum(first_varying % n_features, n_drawn - 1), node]
     return xp.matrix_transpose(order[:n_drawn, :])
