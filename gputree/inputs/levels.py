@@ -58,8 +58,9 @@ def as_categories(space: Space, column: Column) -> Categories:
         return pairs._replace(cells=[time_text(column.kind, time) for time in times])
     values, missing = column
     if space is HOST and values.dtype == object:
-        positions = {cell: at for at, cell in enumerate(dict.fromkeys(values.tolist()))}
-        return Categories(np.array([positions[cell] for cell in values], int), list(positions))
+        cells = [cell for cell in dict.fromkeys(values.tolist()) if not is_missing(cell)]
+        positions = {cell: at for at, cell in enumerate(cells)}
+        return Categories(np.array([positions.get(cell, -1) for cell in values], int), cells)
     if values.dtype == xp.bool:
         codes = space.cast(values, xp.int64)
         return Categories(codes if missing is None else xp.where(missing, -1, codes), [False, True])

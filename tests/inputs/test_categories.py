@@ -81,6 +81,13 @@ def test_a_set_of_levels_is_one_split(backend):
     assert model.predict(pandas_of(["new"])) == model.predict(pandas_of([None]))
 
 
+def test_a_batch_whose_text_is_all_missing():
+    X = pd.DataFrame({"kind": ["a", "b", np.nan, "a"]})
+    model = DecisionTreeRegressor().fit(X, [1, 2, 3, 1])
+    for batch in X.iloc[2:3], X.iloc[2:3].astype(object), pd.DataFrame({"kind": [np.nan]}):
+        assert_array_equal(model.predict(batch), [3])
+
+
 def test_a_new_level_is_out_of_range():
     model = DecisionTreeRegressor().fit(pandas_of(["b", "c"]), [0, 1])
     outside = model.out_of_range(pandas_of(["a", "b", None, "c", "d"]))
