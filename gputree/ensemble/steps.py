@@ -21,7 +21,7 @@ from gputree.grow.weighted import WeightedRows
 from gputree.kernels.interface import Segments
 from gputree.model.tree import Tree
 
-MIN_LEVEL_ROWS = 5
+MIN_LEVEL_ROWS = 10
 """A level with fewer rows in a node, and under half of `min_samples_leaf`, goes as missing."""
 FINE_STEPS = 2.0**20
 """A leaf whose residuals span fewer integer steps than this was not seen sharply.
