@@ -1,8 +1,6 @@
 """Run one estimator's contenders, and gather what they took and what they made."""
 
 import hashlib
-import io
-import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -15,7 +13,6 @@ from gputree.cli.bench.contenders import Contender, ours
 from gputree.cli.bench.data import Dataset, friedman
 from gputree.cli.bench.suites import SUITES, Job
 from gputree.cli.bench.timing import Timer, race, time_once
-from gputree.model.tree import Tree
 
 WARM_UP_ROWS = 1_000
 
@@ -172,14 +169,7 @@ def _warm_up(contender: Contender, data: Dataset) -> float | None:
 def fingerprint(model: Any, predicted: np.ndarray) -> bytes:
     """A digest of the predictions, and of every array of every tree that the model holds."""
     digest = hashlib.sha256(predicted.tobytes())
-
-    class TreeFinder(pickle.Pickler):
-        def persistent_id(self, part: object) -> str | None:
-            if not isinstance(part, Tree):
-                return None
-            for array in (*part.nodes, *part.splits):
-                digest.update(array.tobytes())
-            return "tree"
-
-    TreeFinder(io.BytesIO()).dump(model)
+    for tree in getattr(model, "trees_", None) or [model.tree_]:
+        for array in (*tree.nodes, *tree.splits, tree.listed):
+            digest.update(array.tobytes())
     return digest.digest()
