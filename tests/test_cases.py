@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gputree import DecisionTreeRegressor, GradientBoostingRegressor
+from gputree import DecisionTreeRegressor, GradientBoostingRegressor, RandomForestRegressor
 from tests.equality import assert_same_bits
 from tests.tables import column, mixed_table, weights_of
 
@@ -21,6 +21,7 @@ ONE_ROUND = partial(
 ONE_TREE = [
     pytest.param(DecisionTreeRegressor, id="tree"),
     pytest.param(partial(DecisionTreeRegressor, max_bins=255), id="binned tree"),
+    pytest.param(partial(RandomForestRegressor, 2, bootstrap=False, random_state=0), id="forest"),
     pytest.param(ONE_ROUND, id="boosting"),
     pytest.param(partial(ONE_ROUND, max_bins=None), id="exact boosting"),
 ]

@@ -1,9 +1,34 @@
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gputree import DecisionTreeRegressor, GradientBoostingClassifier, GradientBoostingRegressor
+from gputree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 
 
-@parametrize_with_checks([DecisionTreeRegressor(), DecisionTreeRegressor(kernels="portable")])
+def bootstrap_exceptions(estimator):
+    """scikit-learn's forests declare the same."""
+    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    reason = "a bootstrap of weighted rows is not one of repeated rows"
+    return dict.fromkeys(names if getattr(estimator, "bootstrap", False) else [], reason)
+
+
+@parametrize_with_checks(
+    [
+        DecisionTreeRegressor(),
+        DecisionTreeRegressor(kernels="portable"),
+        DecisionTreeRegressor(criterion="poisson"),
+        DecisionTreeClassifier(),
+        RandomForestRegressor(5),
+        RandomForestClassifier(5),
+        RandomForestClassifier(3, bootstrap=False, criterion="entropy"),
+    ],
+    expected_failed_checks=bootstrap_exceptions,
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -19,6 +19,7 @@ UNSUPPORTED = {
     "max_leaf_nodes": [1, -1, 4.0],
     "min_impurity_decrease": [-1e-9, np.nan, np.inf, 10**400],
     "ccp_alpha": [-1, np.nan, np.inf, np.zeros(2), 10**400],
+    "monotonic_cst": [[1]],
     "device": ["tpu", "cuda:", "cuda:-1", "cuda:0\n", 0, None],
     "kernels": ["numba", None],
     "n_jobs": [0, 1.5, "all"],

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 
-from gputree import DecisionTreeRegressor, GradientBoostingRegressor
+from gputree import DecisionTreeRegressor, GradientBoostingRegressor, RandomForestRegressor
 from tests.equality import assert_same_bits, assert_same_tree
 from tests.tables import column, mixed_table
 
@@ -25,6 +25,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX
 ESTIMATORS = [
     DecisionTreeRegressor(max_depth=4, n_jobs=2),
     GradientBoostingRegressor(n_estimators=2, max_depth=3, n_jobs=2),
+    RandomForestRegressor(3, max_depth=2, max_features=2, random_state=0, n_jobs=2),
 ]
 
 

@@ -1,7 +1,8 @@
-"""Columns that are prepared once, and then serve every tree of a forest."""
+"""Choose the quicker kind of exact columns, and prepare them once for all the trees of a fit."""
 
 from gputree.arrays import Array
 from gputree.columns import Columns
+from gputree.columns.ranked import RankedColumns, SharedRanks, prefers_ranks
 from gputree.columns.sorted import SortedColumns, sort_columns
 from gputree.kernels import Kernels
 from gputree.kernels.interface import Segments
@@ -22,8 +23,21 @@ class SharedItems:
         return SortedColumns(kernels, self.X, items, self.may_miss)
 
 
-def share_columns(kernels: Kernels, X: Array, n_drawn: int) -> SharedItems:
-    space = kernels.space
-    return SharedItems(
-        sort_columns(kernels, X, space.cast(space.arange(X.shape[0]), space.xp.int32))
-    )
+def share_columns(
+    kernels: Kernels, X: Array, n_drawn: int, nominal: tuple[int, ...]
+) -> SharedItems | SharedRanks:
+    rows = kernels.space.cast(kernels.space.arange(X.shape[0]), kernels.space.xp.int32)
+    whole = sort_columns(kernels, X, rows)
+    if prefers_ranks(kernels, n_drawn / X.shape[1], nominal):
+        return SharedRanks(whole, rows)
+    return SharedItems(whole)
+
+
+def own_columns(
+    kernels: Kernels, X: Array, rows: Array, n_drawn: int, nominal: tuple[int, ...]
+) -> Columns:
+    """For a single tree."""
+    whole = sort_columns(kernels, X, rows)
+    if prefers_ranks(kernels, n_drawn / X.shape[1], nominal):
+        return RankedColumns(kernels, SharedRanks(whole, rows))
+    return whole

@@ -17,7 +17,7 @@ from gputree.kernels.interface import Segments
 from gputree.model.prediction import ForestPredictor
 from gputree.model.tree import Tree
 
-CPU_BATCH_BYTES = 1 << 26
+CPU_BATCH_BYTES = 1 << 24
 """A larger batch spreads the Python of a level over more trees, but leaves the cache."""
 CPU_FOREST_BYTES = 1 << 31
 """For all batches in progress. Where one tree needs more, all threads work on that one."""
@@ -39,7 +39,7 @@ def grow_forest(
 ) -> list[Tree]:
     """A tree for each seed. `advance` is told how many have just been finished."""
     space, n_rows = kernels.space, task.X.shape[0]
-    shared = share_columns(kernels, task.X, task.n_drawn)
+    shared = share_columns(kernels, task.X, task.n_drawn, task.nominal)
     unit, weight = _root(kernels, task)
     root = unit, weight if bootstrap is None else float(bootstrap.n_draws)
     weight_scale = task.weight_scale if bootstrap is None else 1.0

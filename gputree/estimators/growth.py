@@ -12,7 +12,8 @@ from gputree.columns.binning import bin_numbers
 from gputree.criteria import CRITERIA, Criterion
 from gputree.estimators.base import Estimator, Regressor, Training
 from gputree.estimators.classifier import Classifier
-from gputree.estimators.parameters import FORMS, one_of, resolve_limits, resolve_max_features
+from gputree.estimators.parameters import FORMS as ALL_FORMS
+from gputree.estimators.parameters import NONE, one_of, resolve_limits, resolve_max_features
 from gputree.grow.exact import Task
 from gputree.grow.statistics import weigh, whole_weights
 from gputree.inputs.labels import read_labels, weigh_classes
@@ -22,6 +23,9 @@ from gputree.kernels import Kernels
 parameters = dataclass(kw_only=True, eq=False, repr=False, match_args=False)
 """Makes a class's annotated attributes, and those that it inherits, its constructor's arguments."""
 
+FORMS = ALL_FORMS | {
+    "monotonic_cst": (NONE._replace(description="None: only gradient boosting takes constraints"),)
+}
 GROWTH_PARAMETERS = """max_depth : int or None
         The most splits on the way to a leaf.
     min_samples_split, min_samples_leaf : int or float
@@ -39,6 +43,8 @@ GROWTH_PARAMETERS = """max_depth : int or None
         The least fall in the whole tree's impurity for which a node splits.
     ccp_alpha : float
         The price of a leaf in cost-complexity pruning.
+    monotonic_cst : None
+        Only boosting takes constraints.
     max_bins : int or None
         Cut each feature only between this many bins, from 2 to 255. None is exact.
     categorical_features : "from_dtype", list of names or positions, boolean mask, or None
@@ -77,11 +83,14 @@ class Growth(MultiOutputMixin, Estimator):
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
+    monotonic_cst: None = None
     max_bins: int | None = None
     categorical_features: Any = "from_dtype"
     device: str = "auto"
     kernels: str = "auto"
     n_jobs: int | None = None
+
+    _forms = FORMS
 
     def _read_y(
         self, space: Space, y: Any, weights: Array | None, n_rows: int

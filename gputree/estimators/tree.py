@@ -1,14 +1,15 @@
 """Single trees."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse
 from sklearn.base import clone
 from sklearn.utils import Bunch
+from sklearn.utils.metadata_routing import UNUSED
 
 from gputree.arrays import Array
-from gputree.columns.sorted import sort_columns
+from gputree.columns.shared import own_columns
 from gputree.estimators.base import Training
 from gputree.estimators.growth import (
     CLASSIFICATION_PARAMETERS,
@@ -39,7 +40,12 @@ class DecisionTree(SplitReportMixin, Growth):
     tree_: Tree
     _predictor: Predictor
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    # `check_input` is taken for scikit-learn's sake. Input is always checked.
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
+    __metadata_request__predict: ClassVar = {"check_input": UNUSED}
+    __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Grow the tree. NaN in X is a missing value, and y may have several columns."""
         return self._fit_with(self._train, X, y, sample_weight)
 
@@ -48,7 +54,7 @@ class DecisionTree(SplitReportMixin, Growth):
         task, attributes = self._task(training)
         n_rows = task.rows.shape[0]
         (tree,) = task.grow(
-            sort_columns(kernels, task.X, task.rows),
+            own_columns(kernels, task.X, task.rows, task.n_drawn, task.nominal),
             CentredTargets(kernels, task.samples, n_rows, task.weight_scale),
             task.rows,
             Segments.of_sizes(kernels.space, [n_rows]),
@@ -59,14 +65,14 @@ class DecisionTree(SplitReportMixin, Growth):
     def _values(self, kernels: Kernels, X: Array) -> Array:
         return self._predictor.values(kernels.space, self._leaves(kernels, X))
 
-    def apply(self, X: Any) -> Array:
+    def apply(self, X: Any, check_input: bool = True) -> Array:
         """The node number of each row's leaf."""
         return self._answer(self._leaves, X)
 
     def _leaves(self, kernels: Kernels, X: Array) -> Array:
         return self._predictor.leaves(kernels, X)
 
-    def decision_path(self, X: Any) -> scipy.sparse.csr_matrix:
+    def decision_path(self, X: Any, check_input: bool = True) -> scipy.sparse.csr_matrix:
         """A sparse matrix on the host, rows by nodes, of the nodes that each row passes."""
         leaves = on_host(self.apply(X))
         return decision_path(self.tree_, leaves)
@@ -110,6 +116,10 @@ class DecisionTreeRegressor(DecisionTree, GrownRegressor):
     criterion: str = "squared_error"
     splitter: str = "best"
 
+    def predict(self, X: Any, check_input: bool = True) -> Array:
+        """The mean target in each row's leaf: (rows,), or (rows, outputs) for several outputs."""
+        return super().predict(X)
+
 
 @parameters
 class DecisionTreeClassifier(DecisionTree, GrownClassifier):
@@ -131,3 +141,11 @@ class DecisionTreeClassifier(DecisionTree, GrownClassifier):
     criterion: str = "gini"
     splitter: str = "best"
     class_weight: Any = None
+
+    def predict(self, X: Any, check_input: bool = True) -> Array:
+        """The heaviest label in each row's leaf, or the first in ``classes_`` of equal ones."""
+        return super().predict(X)
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+        """(rows, classes) in the order of ``classes_``; a list of those for several outputs."""
+        return super().predict_proba(X)

@@ -15,8 +15,10 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 
 from gputree.arrays import HOST
+from gputree.kernels import make_kernels
 from gputree.kernels.interface import LEVEL_BITS
 
 LEAF = -1
@@ -182,6 +184,20 @@ class Tree:
         """The levels that go against `Splits.missing_left`. None, unless the split is nominal."""
         first, last = self.listed.searchsorted([split << LEVEL_BITS, (split + 1) << LEVEL_BITS])
         return self.listed[first:last] - (split << LEVEL_BITS)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Each row's leaf. `X` is numbers on the host, with level numbers for nominal features."""
+        from gputree.model.prediction import Predictor  # which imports this module
+
+        X = np.ascontiguousarray(X.toarray() if scipy.sparse.issparse(X) else X, np.float64)
+        if X.shape[1:] != (self.n_features,):
+            raise ValueError(f"X must have shape (rows, {self.n_features}), not {X.shape}.")
+        return Predictor(self).leaves(make_kernels(HOST, "portable", 1), X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The `value` of each row's leaf, without the axis of outputs if there is one."""
+        values = self.value[self.apply(X)]
+        return values[:, 0] if self.n_outputs == 1 else values
 
     def compute_node_depths(self) -> np.ndarray:
         """Each node's depth, the root's being 1 as in scikit-learn."""

@@ -177,6 +177,39 @@ def matched_boosting(depth: int, threads: int, rounds: int, kind: str = "Regress
     return Boosting(depth, threads, rounds, 0.1, min_leaf_rows, l2, kind=kind)
 
 
+@dataclass(frozen=True)
+class Forest:
+    """One random forest in each library's words."""
+
+    trees: int
+    threads: int
+    max_features: float | str
+    kind: str = "Regressor"  # or "Classifier"
+    depth: int | None = None
+
+    def gputree(self) -> Contender:
+        return ours(f"RandomForest{self.kind}", n_jobs=self.threads, **self.common())
+
+    def sklearn(self) -> Contender:
+        parameters = self.common() | {"n_jobs": self.threads}
+        return Contender("scikit-learn", f"sklearn.ensemble.RandomForest{self.kind}", parameters)
+
+    def intelex(self) -> Contender:
+        path = f"sklearnex.ensemble.RandomForest{self.kind}"
+        return replace(self.sklearn(), name="scikit-learn-intelex", path=path)
+
+    def cuml(self, space: Space) -> Contender:
+        return cuml_forest(space, self.kind, **self.common())
+
+    def common(self) -> dict[str, Any]:
+        return {
+            "n_estimators": self.trees,
+            "max_features": self.max_features,
+            "max_depth": self.depth,
+            "random_state": 0,
+        }
+
+
 def ours(estimator: str, **parameters: Any) -> Contender:
     return Contender("gputree", f"gputree.{estimator}", {"device": "cpu", **parameters})
 

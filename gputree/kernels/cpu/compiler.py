@@ -15,12 +15,12 @@ import numpy as np
 
 from gputree.arrays import EXPONENT_BITS
 from gputree.binding import Binder
-from gputree.kernels.cpu import intrinsics, lanes
+from gputree.kernels.cpu import intrinsics, lanes, vectors
 from gputree.kernels.cpu.intrinsics import bits_float, float_bits, select
 
 # Kernels allocate nothing. With Numba's runtime off, passing an array counts no references.
 OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-INTRINSIC_MODULES = intrinsics.__name__, lanes.__name__
+INTRINSIC_MODULES = intrinsics.__name__, lanes.__name__, vectors.__name__
 
 
 def _power_of_two(value: float) -> float:

@@ -2,7 +2,7 @@
 
 The exact gain takes three divisions, so a cheap bound skips most cuts. With ``s`` a cut's left
 sum, ``l`` and ``r`` its weights and ``m`` the node's mean, ``gain = (s - l m)^2 (l + r) / (l r)``.
-A cut is scored only if ``(s - l m)^2 + slack >= best / (l + r) * MARGIN * l * r``.
+A cut is scored only if ``((s - l m)^2 + slack) / (l r) >= best / (l + r) * MARGIN``.
 
 That skips no winner and no tie. With ``S`` the node's sum, rounding moves ``x = s - l m``, here or
 inside `rules.gain`, by less than ``e = 2^-48 |S|`` and a relative error. And
@@ -20,13 +20,13 @@ import numpy as np
 
 from gputree.arrays import Array
 from gputree.criteria import Criterion, keeps_counts, log_gain
-from gputree.kernels.cpu.intrinsics import at, local_array, select
-from gputree.kernels.cpu.lanes import LANES
+from gputree.kernels.cpu.intrinsics import at, bits_float, float_bits, local_array, select
 from gputree.kernels.interface import MISSING_ITEM, POSITION_BITS, POSITION_MASK, Search
 from gputree.rules import NO_CUT, allowed, beats, gain, keeps_direction
 
 BLOCK = 64
-MAX_FIXED_CHANNELS = 12
+SCRATCH_PER_CHANNEL = BLOCK + 3
+MAX_FIXED_CHANNELS = 4
 """Up to here each number of channels is compiled for, and its sums live in registers."""
 ERROR = 2.0**14
 SLACK = 2.0**-75
@@ -69,10 +69,11 @@ _NO_DIRECTION = np.empty(0, np.int8)
 
 
 class State(NamedTuple):
-    """One thread's settings and working sums. `Threaded.scratch` needs three per channel."""
+    """One thread's settings and working sums. See `SCRATCH_PER_CHANNEL`."""
 
     left: Array  # (channels,) int64
     missing: Array  # (channels,) int64
+    block: Array  # (channels * BLOCK,) int64, unless the number of channels is compiled in
     mean: Array  # (outputs,) float64
     min_rows: int
     min_weight: float
@@ -93,7 +94,7 @@ def scan_state(settings: tuple[Any, ...], sums: Array, means: Array) -> State:
     n_outputs, n_channels = N_OUTPUTS or n_outputs, N_CHANNELS or n_channels
     left, missing = sums[:n_channels], sums[n_channels : 2 * n_channels]
     mean = means[len(means) - n_outputs :]  # the two may share their memory
-    return State(left, missing, mean, min_rows, min_weight, l2, direction)
+    return State(left, missing, sums[2 * n_channels :], mean, min_rows, min_weight, l2, direction)
 
 
 def open_node(state: State, total: Array, weight_unit: float) -> Node:
@@ -113,137 +114,171 @@ def scan_items(
     Otherwise `best` and zeros. `stats` are flat.
     """
     count, left = len(items), state.left
+    if count < 2 or not _differ(items, 0, count - 1):
+        return best, 0, 0
     for channel in range(len(left)):
         left[channel] = state.missing[channel] = 0
     n_missing = 0
-    while n_missing < count and items[at(count - 1 - n_missing)] >= MISSING_ITEM:
+    while items[at(count - 1 - n_missing)] >= MISSING_ITEM:
         _add(state.missing, stats, items[at(count - 1 - n_missing)])
         n_missing += 1
 
-    best_below = best_left = n_below = 0
+    sums, reach = local_array(BLOCK_CELLS, state.block), local_array(BLOCK, state.mean)
+    best_below = best_left = 0
     n_cuts = count - max(n_missing, 1)
-    while n_below < n_cuts:
-        stop = n_cuts
-        if N_CHANNELS and n_cuts - n_below >= LANES:
-            stop = n_below + min(BLOCK, (n_cuts - n_below) & -LANES)
-            if _skip_block(state, node, items, stats, n_below, stop, n_missing, best):
-                n_below = stop
-        while n_below < stop:
-            _add(left, stats, items[at(n_below)])
-            n_below += 1
-            promising = _may_reach(state, node, left, 0, 1, n_below, 0, best)
-            if n_missing > 0:
-                promising |= _may_reach(state, node, left, 0, 1, n_below, n_missing, best)
-            if promising & _is_cut(items, n_below):
-                for missing_left in range(1 + (n_missing > 0)):
-                    n_left = n_below + missing_left * n_missing
-                    score = _score(state, node, feature, missing_left, n_left, count)
-                    wins = beats(score, best)
-                    best = select(wins, score, best)
-                    best_below = select(wins, n_below, best_below)
-                    best_left = select(wins, n_left, best_left)
+    for first in range(0, n_cuts, BLOCK):
+        size = min(BLOCK, n_cuts - first)
+        if not _differ(items, first, first + size):
+            for i in range(size):
+                _add(left, stats, items[at(first + i)])
+            continue
+        # The running sums are written out first, so that LLVM vectorises the loop of the bounds.
+        _run_sums(left, stats, items, first, size, sums)
+        top = _bound_block(state, node, items, first, size, sums, 0, reach)
+        if n_missing > 0:
+            top = _bound_block(state, node, items, first, size, sums, n_missing, reach)
+        if top < 0 or bits_float(top | (BLOCK - 1)) < best * node.per_weight:
+            continue
+
+        # The likeliest cut comes first, and nearly always leaves no other within reach.
+        i = likeliest = ~top & (BLOCK - 1)
+        following = 0
+        while i < size:
+            n_below = first + i + 1
+            for missing_left in range(1 + (n_missing > 0)):
+                n_left = n_below + missing_left * n_missing
+                score = score_cut(state, node, feature, sums[at(i) :], missing_left, n_left, count)
+                wins = select(n_below < best_below, not beats(best, score), beats(score, best))
+                best = select(wins, score, best)
+                best_below = select(wins, n_below, best_below)
+                best_left = select(wins, n_left, best_left)
+            reach[at(likeliest)] = -np.inf
+            i = following
+            while i < size and reach[at(i)] < best * node.per_weight:
+                i += 1
+            following = i + 1
     return best, best_below, best_left
 
 
-def _score(
-    state: State, node: Node, feature: int, missing_left: int, n_left: int, count: int
+def _run_sums(left: Array, stats: Array, items: Array, first: int, size: int, sums: Array) -> None:
+    """Add `size` items to `left`, and keep each step in `sums`, channels by `BLOCK`."""
+    width = len(left)
+    if N_CHANNELS:
+        for i in range(size):
+            _add(left, stats, items[at(first + i)])
+            for channel in range(width):
+                sums[at(channel * BLOCK + i)] = left[channel]
+        return
+    for pair in range(0, width, 2):
+        one, other = pair, min(pair + 1, width - 1)
+        one_sum, other_sum = left[one], left[other]
+        for i in range(size):
+            cell = (items[at(first + i)] & POSITION_MASK) * width
+            one_sum += stats[at(cell + one)]
+            other_sum += stats[at(cell + other)]
+            sums[at(one * BLOCK + i)], sums[at(other * BLOCK + i)] = one_sum, other_sum
+        left[one], left[other] = one_sum, other_sum
+
+
+def score_cut(
+    state: State, node: Node, feature: int, sums: Array, missing_left: int, n_left: int, count: int
 ) -> float:
-    """The exact gain of one cut, or `NO_CUT` if it is not allowed."""
-    left, missing, total, n_outputs = state.left, state.missing, node.total, len(state.mean)
-    weight_left = left[n_outputs] + missing_left * missing[n_outputs] if WEIGHTED else n_left
+    """The exact gain of the cut with the left sums ``sums[::BLOCK]``; `NO_CUT` if not allowed."""
+    missing, total, n_outputs = state.missing, node.total, len(state.mean)
+    weight_left = n_left
+    if WEIGHTED:
+        weight_left = sums[at(n_outputs * BLOCK)] + missing_left * missing[n_outputs]
     weight_right = total[n_outputs] - weight_left
     if COUNTED:  # a cut needs a present value on its left
-        n_left = (left[-1] > 0) * (left[-1] + missing_left * missing[-1])
-        count = total[len(left) - 1]
+        n_present = sums[at((len(missing) - 1) * BLOCK)]
+        n_left = (n_present > 0) * (n_present + missing_left * missing[-1])
+        count = total[len(missing) - 1]
     is_allowed = allowed(
         n_left, count - n_left, weight_left, weight_right, state.min_rows, node.min_weight
     )
     weights = _penalised(state, weight_left), _penalised(state, weight_right)
     score = 0.0
     for k in range(n_outputs):
-        sum_left = left[k] + missing_left * missing[k]
-        sums = sum_left, total[k] - sum_left
+        sum_left = sums[at(k * BLOCK)] + missing_left * missing[k]
+        sides = sum_left, total[k] - sum_left
         if not LOGARITHMIC:
-            score += gain(*weights, *sums)
+            score += gain(*weights, *sides)
         elif total[k] > 0:
-            score += log_gain(weight_left, weight_right, *sums)
+            score += log_gain(weight_left, weight_right, *sides)
         if POISSON:
-            is_allowed &= keeps_counts(*sums)
+            is_allowed &= keeps_counts(*sides)
         if MONOTONIC:
-            is_allowed &= keeps_direction(state.direction[feature], *weights, *sums)
+            is_allowed &= keeps_direction(state.direction[feature], *weights, *sides)
     return select(is_allowed, score, NO_CUT)
 
 
-def _skip_block(
+def _bound_block(
     state: State,
     node: Node,
     items: Array,
-    stats: Array,
     first: int,
-    stop: int,
-    n_missing: int,
-    best: float,
-) -> bool:
-    """If no cut within ``items[first : stop + 1]`` may reach `best`, move `state.left` past them.
-
-    The running sums are written out first, so that LLVM vectorises the loop that tests them.
-    """
-    left = state.left
-    sums, running = local_array(BLOCK_CELLS, left), local_array(N_CHANNELS, left)
-    for channel in range(len(left)):
-        running[channel] = left[channel]
-    for i in range(stop - first):
-        _add(running, stats, items[at(first + i)])
-        for channel in range(len(left)):
-            sums[channel * BLOCK + i] = running[channel]
-    promising = False
-    for missing_left in range(1 + (n_missing > 0)):
-        for i in range(stop - first):
-            n_below, n_joined = first + i + 1, missing_left * n_missing
-            reaches = _may_reach(state, node, sums, i, BLOCK, n_below, n_joined, best)
-            promising |= reaches & _is_cut(items, n_below)
-    if not promising:
-        for channel in range(len(left)):
-            left[channel] = running[channel]
-    return not promising
-
-
-def _may_reach(
-    state: State,
-    node: Node,
+    size: int,
     sums: Array,
-    first: int,
-    stride: int,
-    n_below: int,
     n_joined: int,
-    best: float,
-) -> bool:
-    """The bound, for the left sums ``sums[first::stride]`` and `n_joined` missing items."""
-    n_outputs, joins = len(state.mean), n_joined > 0
-    weight = n_below + n_joined
+    reach: Array,
+) -> int:
+    """Write each cut's bound into `reach`; or raise it, if `n_joined` missing items go left.
+
+    Returns the bits of the greatest, whose last ones are replaced by its index, inverted.
+    """
+    # With many outputs, only a loop over one output at a time is vectorised.
+    n_outputs, top = len(state.mean), -1
+    squares = local_array(BLOCK, state.mean)
+    if N_OUTPUTS != 1:
+        for i in range(size):
+            squares[at(i)] = 0.0
+        for k in range(1, n_outputs):
+            for i in range(size):
+                left, right = _weights(state, node, sums, i, first, n_joined)
+                squares[at(i)] += _square(state, sums, i, k, n_joined, left, right)
+    for i in range(size):
+        left, right = _weights(state, node, sums, i, first, n_joined)
+        total = _square(state, sums, i, 0, n_joined, left, right)
+        total += (0.0 if LOGARITHMIC else node.slack) + (squares[at(i)] if N_OUTPUTS != 1 else -0.0)
+        is_cut = _differ(items, first + i, first + i + 1) & (left * right > 0)
+        bound = select(is_cut, total / (left * right), -np.inf)
+        if n_joined > 0:
+            bound = select(bound > reach[at(i)], bound, reach[at(i)])
+        reach[at(i)] = bound
+        top = max(top, (float_bits(bound) | (BLOCK - 1)) ^ i)
+    return top
+
+
+def _weights(
+    state: State, node: Node, sums: Array, i: int, first: int, n_joined: int
+) -> tuple[float, float]:
+    """Of both children of the cut ``sums[i::BLOCK]``."""
+    n_outputs, weight = len(state.mean), first + i + 1 + n_joined
     if WEIGHTED:
-        weight = sums[at(first + n_outputs * stride)] + joins * state.missing[n_outputs]
-    left, right = _penalised(state, weight), _penalised(state, node.total[n_outputs] - weight)
-    squares = 0.0 if LOGARITHMIC else node.slack
-    for k in range(n_outputs):
-        excess = (sums[at(first + k * stride)] + joins * state.missing[k]) - left * state.mean[k]
-        if LOGARITHMIC:
-            per_mean = select(state.mean[k] > 0, 1.0 / state.mean[k], 0.0)
-            size = abs(excess) + ERROR
-            shortfall = size * per_mean * select(excess < 0, 1.0 / left, 1.0 / right)
-            shortfall = select(size < 2 * ERROR, 1.0, shortfall)  # the sign is not certain
-            squares += size * size * per_mean * (0.5 + 0.5 * min(shortfall, 1.0))
-        else:
-            squares += excess * excess
-    return squares >= best * node.per_weight * left * right
+        weight = sums[at(i + n_outputs * BLOCK)] + (n_joined > 0) * state.missing[n_outputs]
+    return _penalised(state, weight), _penalised(state, node.total[n_outputs] - weight)
+
+
+def _square(
+    state: State, sums: Array, i: int, k: int, n_joined: int, left: float, right: float
+) -> float:
+    """Output `k`'s term in the bound of that cut."""
+    mean = state.mean[k]
+    excess = (sums[at(i + k * BLOCK)] + (n_joined > 0) * state.missing[k]) - left * mean
+    if not LOGARITHMIC:
+        return excess * excess
+    per_mean, size = select(mean > 0, 1.0 / mean, 0.0), abs(excess) + ERROR
+    shortfall = size * per_mean / select(excess < 0, left, right)
+    shortfall = select(size < 2 * ERROR, 1.0, shortfall)  # the sign is not certain
+    return size * size * per_mean * (0.5 + 0.5 * min(shortfall, 1.0))
 
 
 def _penalised(state: State, weight: int) -> float:
     return weight + state.l2 if COUNTED else float(weight)
 
 
-def _is_cut(items: Array, n_below: int) -> bool:
-    return (items[at(n_below - 1)] ^ items[at(n_below)]) >> POSITION_BITS != 0
+def _differ(items: Array, one: int, other: int) -> bool:
+    return (items[at(one)] ^ items[at(other)]) >> POSITION_BITS != 0
 
 
 def _add(sums: Array, stats: Array, item: int) -> None:

@@ -14,7 +14,14 @@ from gputree.arrays import Array
 from gputree.kernels.cpu.intrinsics import at, prefetch, select
 from gputree.kernels.cpu.lanes import HAS_COMPRESS, LANES, partition_lanes
 from gputree.kernels.cpu.threads import Task, Threaded, part_of, task_kernel
-from gputree.kernels.interface import MISSING_ITEM, POSITION_MASK, Cuts, Neighbours, Segments
+from gputree.kernels.interface import (
+    MISSING_ITEM,
+    POSITION_BITS,
+    POSITION_MASK,
+    Cuts,
+    Neighbours,
+    Segments,
+)
 
 
 def route(
@@ -131,6 +138,11 @@ def _partition_items(
         for feature in range(at(first_feature), at(last_feature)):
             prefetch(items, feature * items.shape[1] + start + count + 16)
             column = items[feature, at(start) : at(start + count)]
+            if (column[0] ^ column[at(count - 1)]) >> POSITION_BITS == 0:  # any order is sorted
+                first_item = column[0] & ~POSITION_MASK | start
+                for i in range(count):
+                    column[at(i)] = first_item + i
+                continue
             n_right = 0
             n_whole = count & -LANES if HAS_COMPRESS else 0
             for i in range(0, n_whole, LANES):

@@ -30,6 +30,7 @@ from gputree.rules import (
 )
 
 LOOKAHEAD = 24
+NODES_AHEAD = 6
 
 # Specialised by `compiled`.
 N_OUTPUTS = 0  # 0: any number
@@ -89,6 +90,10 @@ def _summarise(
     n_outputs = N_OUTPUTS or n_outputs
     width = n_outputs + WEIGHTED
     for node in range(at(task[0]), at(task[1])):
+        ahead = min(node + at(NODES_AHEAD), at(task[1] - 1))
+        prefetch_rows(targets, 0, n_outputs, rows, starts[ahead], counts[ahead])
+        if WEIGHTED:
+            prefetch_rows(weights, 0, 1, rows, starts[ahead], counts[ahead])
         start, stop = starts[node], starts[node] + counts[node]
         total_weight, step = weigh_node(start, stop, rows, weights, stats, width)
         steps = target_steps(total_weight)
@@ -126,6 +131,14 @@ def _summarise(
             values[node, k], totals[node, k] = restored(mean, centre, unit), shared_total
         totals[node, n_outputs] = total_weight
         impurities[node], target_units[node], weight_units[node] = impurity, widest, step
+
+
+def prefetch_rows(
+    table: Array, origin: int, stride: int, rows: Array, start: int, count: int
+) -> None:
+    """Of the first few rows of a node. Looking ahead by position would find rows of leaves."""
+    for i in range(4):
+        prefetch(table, origin + rows[at(start + min(i, count - 1))] * stride)
 
 
 def _gather(

@@ -1,0 +1,182 @@
+"""Exact columns without an order to keep: each node sorts the features that it draws.
+
+All that is stored of a cell is its *rank*, the number of smaller distinct values in its column, or
+`MISSING_CODE`. In `Cuts`, an item is a rank: those under `n_below` go left.
+"""
+
+import numpy as np
+
+from gputree.arrays import Array
+from gputree.kernels.cpu.cuts import Node, State, scan_items
+from gputree.kernels.cpu.intrinsics import at, prefetch, select
+from gputree.kernels.cpu.node_sort import sort_node
+from gputree.kernels.cpu.sampling import draw_with
+from gputree.kernels.cpu.scan import scan_with
+from gputree.kernels.cpu.statistics import LOOKAHEAD, NODES_AHEAD, prefetch_rows
+from gputree.kernels.cpu.threads import Task, Threaded, task_kernel
+from gputree.kernels.cpu.vectors import WIDTH
+from gputree.kernels.interface import (
+    MISSING_CODE,
+    MISSING_ITEM,
+    POSITION_BITS,
+    POSITION_MASK,
+    Cuts,
+    Neighbours,
+    Search,
+    Segments,
+    Summary,
+)
+from gputree.rules import int64
+
+
+def rank_items(kernels: Threaded, items: Array, rows: Array, n_rows: int) -> Array:
+    """(features, n_rows) int32 from the sorted `items` of the `rows`. Other rows are left unset."""
+    ranks = np.empty((len(items), n_rows), np.int32)
+    kernels.launch(
+        task_kernel(_rank_items), kernels.ranges(len(items), items.size), items, rows, ranks
+    )
+    return ranks
+
+
+def _rank_items(task: Task, items: Array, rows: Array, ranks: Array) -> None:
+    for feature in range(at(task[0]), at(task[1])):
+        rank, previous = 0, items[feature, 0]
+        for item in items[feature]:
+            rank += (item ^ previous) >> POSITION_BITS != 0
+            row, previous = rows[item & POSITION_MASK], item
+            ranks[feature, at(row)] = select(item < MISSING_ITEM, rank, MISSING_CODE)
+
+
+def draw_features(
+    kernels: Threaded, ranks: Array, rows: Array, nodes: Segments, keys: Array, n_drawn: int
+) -> Array:
+    return draw_with(kernels, _varies, (ranks, rows), nodes, keys, n_drawn)
+
+
+def _varies(columns: tuple[Array, Array], feature: int, start: int, stop: int) -> bool:
+    ranks, rows = columns
+    base = _first_row(ranks, rows[at(start)])
+    column = ranks[at(feature)]
+    rank = column[at(rows[at(start)] - base)]
+    if (column[at(rows[at(stop - 1)] - base)] != rank) | (stop - start < 2):
+        return stop - start > 1
+    position = start + 1
+    while position < stop and column[at(rows[at(position)] - base)] == rank:
+        position += 1
+    return position < stop
+
+
+def _first_row(ranks: Array, row: int) -> int:
+    """Of the copy of the data that `row` is in."""
+    return row - int64(np.uint32(row) % np.uint32(ranks.shape[1]))
+
+
+def best_cuts(
+    kernels: Threaded,
+    ranks: Array,
+    stats: Array,
+    rows: Array,
+    nodes: Segments,
+    summary: Summary,
+    search: Search,
+) -> Cuts:
+    most = int(nodes.count.max()) + 2 * WIDTH
+    buffers = np.empty((kernels.n_threads, most), np.int32)
+    columns = ranks, rows, buffers, np.empty((kernels.n_threads, 2, most), np.int64)
+    parts = {"write_keys": _write_keys, "scan_column": _scan_column, "BY_RANK": True}
+    return scan_with(kernels, columns, stats, nodes, summary, search, **parts)
+
+
+def _write_keys(
+    columns: tuple[Array, ...], feature: int, start: int, count: int, keys: Array
+) -> bool:
+    column, rows = columns[0][at(feature)], columns[1]
+    base = _first_row(columns[0], rows[at(start)])
+    for i in range(count):
+        keys[at(i)] = column[at(rows[at(start + i)] - base)]
+    return True  # to tell would mean waiting for the cache
+
+
+def _scan_column(
+    state: State,
+    node: Node,
+    columns: tuple[Array, ...],
+    thread: int,
+    feature: int,
+    start: int,
+    count: int,
+    stats: Array,
+    best: float,
+) -> tuple[float, int, int]:
+    keys, buffers = columns[2][thread], columns[3][thread]
+    _write_keys(columns, feature, start, count, keys)
+    which, n_items = sort_node(keys, start, count, buffers)
+    items = buffers[at(which), :n_items]
+    gain, n_below, n_left = scan_items(state, node, feature, items, stats, best)
+    if n_left == 0:
+        return best, 0, 0
+    n_ranks = (items[at(n_below - 1)] >> POSITION_BITS) + 1
+    return gain, n_ranks, n_ranks + (n_left > n_below)
+
+
+def split(
+    kernels: Threaded, X: Array, ranks: Array, rows: Array, nodes: Segments, cuts: Cuts
+) -> tuple[Neighbours, Array]:
+    """Stably partition `rows` in place, as `partition` does. Also returns the left counts."""
+    n_nodes = nodes.n_nodes
+    neighbours = Neighbours(np.empty(n_nodes), np.empty(n_nodes), np.empty(n_nodes, bool))
+    n_left = np.empty(n_nodes, np.int64)
+    inputs = X, ranks, nodes.start, nodes.count, *cuts[1:], kernels.scratch(len(rows))
+    kernels.launch(
+        task_kernel(_split), kernels.tiles(nodes, 1)[0], *inputs, rows, n_left, *neighbours
+    )
+    return neighbours, n_left
+
+
+def _split(
+    task: Task,
+    X: Array,
+    ranks: Array,
+    starts: Array,
+    counts: Array,
+    features: Array,
+    n_belows: Array,
+    n_lefts: Array,
+    spares: Array,
+    rows: Array,
+    rows_left: Array,
+    below: Array,
+    above: Array,
+    has_missing: Array,
+) -> None:
+    spare = spares[task[3]]
+    for node in range(at(task[0]), at(task[1])):
+        ahead = min(node + at(NODES_AHEAD), at(task[1] - 1))
+        origin = features[ahead] * ranks.shape[1] - _first_row(ranks, rows[at(starts[ahead])])
+        prefetch_rows(ranks, origin, 1, rows, starts[ahead], counts[ahead])
+        start, column, n_below = starts[node], ranks[at(features[node])], n_belows[node]
+        base, shift = _first_row(ranks, rows[at(start)]), int(n_lefts[node] > n_below)
+        origin, cut = features[node] * ranks.shape[1] - base, int64(n_below) << POSITION_BITS
+        # As unsigned distances from the cut, its two neighbours are the least and the greatest.
+        nearest, farthest, highest = at(-1), at(0), 0
+        next_left, n_right, stop = start, 0, start + counts[node]
+        for position in range(start, stop):
+            prefetch(ranks, origin + rows[at(min(position + LOOKAHEAD, stop - 1))])
+            row = rows[at(position)]
+            rank = int64(column[at(row - base)])
+            distance = at((rank << POSITION_BITS) + row - cut)
+            nearest, farthest = min(nearest, distance), max(farthest, distance)
+            highest = max(highest, rank)
+            is_left = (rank + shift) & MISSING_CODE < n_below + shift  # a shift wraps missing ranks
+            rows[at(next_left)] = spare[at(n_right)] = row
+            next_left += is_left
+            n_right += 1 - is_left
+        for i in range(n_right):
+            rows[at(next_left + i)] = spare[i]
+        rows_left[node], has_missing[node] = next_left - start, highest == MISSING_CODE
+        below[node] = (int64(farthest) & POSITION_MASK) - base
+        above[node] = (int64(nearest) & POSITION_MASK) - base
+    # So far those are row numbers. In a loop of their own, the look-ups' cache misses overlap.
+    for node in range(at(task[0]), at(task[1])):
+        below[node] = X[at(below[node]), at(features[node])]
+        above[node] = X[at(above[node]), at(features[node])]
