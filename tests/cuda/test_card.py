@@ -5,11 +5,17 @@ import os
 import cupy
 import numpy as np
 import pytest
+from sklearn.base import is_classifier
 
-from gputree import DecisionTreeRegressor
+from gputree import (
+    DecisionTreeRegressor,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    RandomForestClassifier,
+)
 from gputree.kernels import cuda
-from tests.cuda.cases import CASES, Case, table
-from tests.equality import assert_same_bits, assert_same_tree
+from tests.cuda.cases import CASES, ESTIMATORS, Case, table
+from tests.equality import assert_same_bits, assert_same_tree, assert_same_trees
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("GPUTREE_TEST_DEVICE", "cpu").startswith("cuda"), reason="needs a card"
@@ -36,6 +42,35 @@ def test_small_fits_equal_the_cpus(name, backend):
 def test_huge_nodes_and_many_tiny_ones_equal_the_cpus(n_rows, depth, backend):
     case = Case(DecisionTreeRegressor(max_depth=depth), *table(n_rows, 10, missing=0.01))
     assert_same_tree(case.fit(**backend), case.fit(device="cpu"))
+
+
+LARGE = {
+    "boosting": GradientBoostingRegressor(n_estimators=3),
+    "classes on samples": GradientBoostingClassifier(n_estimators=2, subsample=0.7, random_state=0),
+    "small nodes": GradientBoostingRegressor(n_estimators=1, max_depth=14, min_samples_leaf=1),
+    "forest": RandomForestClassifier(4, criterion="entropy", random_state=0),
+}
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_ensembles_that_fill_the_card_equal_the_cpus(name, backend):
+    """Only here do warps and blocks really race for the same sums."""
+    rows, y = table(100_000 if name == "forest" else 1_000_000, 20, missing=0.01)
+    case = Case(LARGE[name], rows, np.digitize(y, [-1, 1]) if is_classifier(LARGE[name]) else y)
+    assert_same_trees(case.fit(**backend), case.fit(device="cpu"))
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_every_estimator_takes_and_gives_device_arrays(name, backend):
+    case, expected = CASES[name], CASES[name].fit(device="cpu")
+    model = Case(case.model, *(v if v is None else cupy.asarray(v) for v in case[1:])).fit(
+        **backend
+    )
+    assert_same_trees(model, expected)
+    for method in "predict", "predict_proba", "decision_function", "apply":
+        if hasattr(model, method):
+            answer = getattr(model, method)(cupy.asarray(case.X))
+            assert_same_bits(answer.get(), getattr(expected, method)(case.X), method)
 
 
 class Tensor:

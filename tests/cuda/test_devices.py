@@ -192,13 +192,23 @@ def test_a_second_try_draws_the_same_seed():
     assert drawn[0] == drawn[1]
 
 
-@pytest.mark.parametrize(("status", "raised"), [(2, MemoryError), (700, Failure)])
-def test_a_kernel_that_finds_no_room_is_a_memory_error(status, raised, cramped):
-    def launch():
-        raise Failure(status)
+@pytest.mark.parametrize(
+    ("error", "is_full"),
+    [
+        (Failure(2), True),
+        (MemoryError("std::bad_alloc"), True),
+        (Failure(700), False),
+        (MemoryError("on the host"), False),
+    ],
+    ids=["launch", "sort", "other fault", "host"],
+)
+def test_a_launch_or_sort_that_finds_no_room_is_a_memory_error(error, is_full, cramped):
+    def fail():
+        raise error
 
-    with pytest.raises(raised):
-        cramped.call(launch)
+    with pytest.raises(MemoryError if is_full else type(error)) as caught:
+        cramped.call(fail)
+    assert ("MiB are free" in str(caught.value)) == bool(cramped.released) == is_full
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

@@ -143,8 +143,8 @@ def test_segment_max_takes_any_int64(counts):
     assert_same_bits(EmulatedSpace().segment_max(keys, nodes.offset, nodes.node), nodes.max(keys))
 
 
-def test_arrays_too_long_for_indexed_assignment_are_still_written(monkeypatch):
-    monkeypatch.setattr(cuda_space, "MAX_SCATTER_SIZE", 0)
+def test_arrays_too_long_for_an_int32_are_still_written_and_summed(monkeypatch):
+    monkeypatch.setattr(cuda_space, "MAX_INT32_SIZE", 0)
     with emulated():
         CASES["drawn features"].check(device="cuda", kernels="portable")
 

@@ -18,8 +18,8 @@ OUT_OF_MEMORY = 2
 """Their status when a full card has no room to load or start a kernel."""
 SIGN_BIT = -(1 << 63)
 PIECE_BITS = 8
-MAX_SCATTER_SIZE = (1 << 31) - 1
-"""CuPy's indexed assignment holds the length of its target in an int32."""
+MAX_INT32_SIZE = (1 << 31) - 1
+"""CuPy's indexed assignment and its scan hold an array's size in an int32, unchecked."""
 FLOAT32_MAGNITUDE = (1 << 31) - 1
 FLOAT32_LEAST_NORMAL = 1 << 23
 FLOAT32_STEP = 2.0**-149
@@ -48,6 +48,10 @@ class CudaSpace(Space):
                 peak = pool.used_bytes() + error._size
             except CUDA_ERRORS as error:
                 if error.status != OUT_OF_MEMORY:
+                    raise
+                peak = pool.used_bytes()
+            except MemoryError as error:
+                if "bad_alloc" not in str(error):  # as CuPy's sort reports a full card
                     raise
                 peak = pool.used_bytes()
             # Past the handler its traceback is gone, and with it the arrays of the failed call.
@@ -114,7 +118,7 @@ class CudaSpace(Space):
         if isinstance(values, int | float):  # else CuPy would upload it
             values = self.full((), values, array.dtype)
         indices = index if isinstance(index, tuple) else (index,)
-        if array.size <= MAX_SCATTER_SIZE or len(indices) < array.ndim:  # rows are fewer
+        if array.size <= MAX_INT32_SIZE or len(indices) < array.ndim:  # rows are fewer
             array[index] = values
             return
         flat = self.full((), 0, np.int64)
@@ -130,6 +134,10 @@ class CudaSpace(Space):
         sums = self.empty((*array.shape[:-1], array.shape[-1] + 1), np.int64)
         sums[..., 0] = 0
         sums[..., 1:] = array
+        if sums.size > MAX_INT32_SIZE:
+            for row in sums.reshape(-1, sums.shape[-1]):
+                row.cumsum(out=row)
+            return sums
         flat = sums.reshape(-1)
         flat.cumsum(out=flat)
         return sums if flat.size == sums.shape[-1] else sums - sums[..., :1]
