@@ -55,6 +55,7 @@ def test_threads_batches_kernels_and_columns_change_no_bit(
         n_classes, weights, n_rows=2000, **model.get_params() | {"kernels": "portable"}
     )
     model.set_params(**backend)
+    monkeypatch.setattr(ranked, "CACHED_CELLS", 100)
     for n_jobs, batch_bytes, share in [(1, 1, 0), (2, 1 << 30, 1), (8, 1, 1)]:
         monkeypatch.setattr(bagging, "CPU_BATCH_BYTES", batch_bytes)
         monkeypatch.setattr(bagging, "DEVICE_BATCH_BYTES", batch_bytes)
@@ -79,6 +80,7 @@ def test_fused_scans_of_every_size_of_node_find_the_portable_cuts(
     n_classes, n_rows, share, monkeypatch
 ):
     monkeypatch.setattr(ranked, "MAX_DRAWN_SHARE", share)
+    monkeypatch.setattr(ranked, "CACHED_CELLS", 100)
     kind = gputree.DecisionTreeClassifier if n_classes else gputree.DecisionTreeRegressor
     for seed in range(1 if n_rows > 200 else 8):
         X, y = awkward_table(n_rows, seed)

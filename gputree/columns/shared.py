@@ -28,8 +28,9 @@ def share_columns(
 ) -> SharedItems | SharedRanks:
     rows = kernels.space.cast(kernels.space.arange(X.shape[0]), kernels.space.xp.int32)
     whole = sort_columns(kernels, X, rows)
-    if prefers_ranks(kernels, n_drawn / X.shape[1], nominal):
-        return SharedRanks(whole, rows)
+    share = n_drawn / X.shape[1]
+    if prefers_ranks(kernels, share, nominal):
+        return SharedRanks(whole, rows, share)
     return SharedItems(whole)
 
 
@@ -37,7 +38,7 @@ def own_columns(
     kernels: Kernels, X: Array, rows: Array, n_drawn: int, nominal: tuple[int, ...]
 ) -> Columns:
     """For a single tree."""
-    whole = sort_columns(kernels, X, rows)
-    if prefers_ranks(kernels, n_drawn / X.shape[1], nominal):
-        return RankedColumns(kernels, SharedRanks(whole, rows))
+    whole, share = sort_columns(kernels, X, rows), n_drawn / X.shape[1]
+    if prefers_ranks(kernels, share, nominal):
+        return RankedColumns(kernels, SharedRanks(whole, rows, share))
     return whole

@@ -17,7 +17,7 @@ from gputree.kernels.interface import Segments
 from gputree.model.prediction import ForestPredictor
 from gputree.model.tree import Tree
 
-CPU_BATCH_BYTES = 1 << 24
+CPU_BATCH_BYTES = 1 << 25
 """A larger batch spreads the Python of a level over more trees, but leaves the cache."""
 CPU_FOREST_BYTES = 1 << 31
 """For all batches in progress. Where one tree needs more, all threads work on that one."""

@@ -7,6 +7,7 @@ from gputree.arrays import Array
 from gputree.columns import Columns
 from gputree.columns.binning import Edges
 from gputree.columns.nominal import NominalColumns, list_levels
+from gputree.columns.ranked import RankedColumns
 from gputree.columns.sorted import SortedColumns
 from gputree.grow.levels import grow
 from gputree.grow.pruning import prune
@@ -37,11 +38,13 @@ class Task:
         roots: Segments,
         seeds: Sequence[int] | None,
     ) -> list[Tree]:
-        """A finished tree for each root. `rows` are reordered."""
+        """A finished tree for each root. `rows` are used up."""
         sampler = FeatureSampler(roots.space, self.X.shape[1], self.n_drawn, seeds)
         if self.nominal:
             assert isinstance(columns, SortedColumns)
             columns = NominalColumns(columns, self.nominal)
+        if isinstance(columns, RankedColumns):
+            columns.on_renumber = statistics.renumber
         trees = grow(columns, statistics, rows, roots, self.limits, sampler)
         if self.nominal:
             space, starts = roots.space, roots.space.to_host(roots.start).tolist()

@@ -1,6 +1,7 @@
 """Turn targets and weights into the integer statistics that cuts are scored on."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -119,6 +120,13 @@ class CentredTargets:
         if n_outputs == 1:
             return summary
         return summary._replace(impurity=summary.impurity / n_outputs)
+
+    def renumber(self, old: Array) -> None:
+        """From now on, row ``i`` is the one that was ``old[i]``."""
+        take, samples = self.kernels.space.take, self.samples
+        is_equal = samples.weighting is Weighting.EQUAL
+        weights = samples.weights if is_equal else take(samples.weights, old)
+        self.samples = replace(samples, targets=take(samples.targets, old), weights=weights)
 
     def count_rows(self, nodes: Segments, summary: Summary) -> Array:
         return nodes.count

@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     sizes = {
         "rows": (options.rows, "rows to fit and to predict, such as 2M"),
         "features": (options.count, "columns"),
+        "trees": (options.count, "trees in a forest, and rounds of boosting"),
         "depth": (options.depth, "the depth of each tree, or 'none' for no limit"),
     }
     for name, (read, meaning) in sizes.items():

@@ -64,7 +64,7 @@ class Ready(NamedTuple):
 def line_up(estimator: str, job: Job, gpus: Sequence[Space]) -> list[Contender]:
     """The portable code on each device, then the fused kernels on each, then the peers."""
     suite = SUITES[estimator]
-    plain = ours(estimator, n_jobs=job.threads, **suite.parameters(job))
+    plain = ours(estimator, **{**suite.parameters(job), "n_jobs": job.threads})
     variants = [
         replace(plain, space=space).renamed(f"gputree {name}", kernels=name, device=space.name)
         for name in ("portable", "fused")

@@ -2,10 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from gputree.arrays import Space
-from gputree.cli.bench.contenders import Boosting, Contender, cuml_forest, sklearn_tree
+from gputree.cli.bench.contenders import (
+    Boosting,
+    Contender,
+    Forest,
+    cuml_forest,
+    matched_boosting,
+    sklearn_tree,
+)
+
+BOOSTING_DEPTH = 10
 
 
 @dataclass(frozen=True)
@@ -21,7 +31,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Suite:
-    parameters: Callable[[Job], Mapping[str, Any]]  # ours, but for device, kernels and n_jobs
+    parameters: Callable[[Job], Mapping[str, Any]]  # ours; device, kernels and n_jobs are replaced
     peers: Callable[[Job, Sequence[Space]], list[Contender]]  # given the GPUs
     n_classes: int = 0
     note: str = ""
@@ -37,10 +47,46 @@ def _tree_peers(job: Job, gpus: Sequence[Space], kind: str = "Regressor") -> lis
     return peers + [cuml_forest(gpu, kind, **one_tree) for gpu in gpus]
 
 
+def _forest(job: Job) -> Forest:
+    return Forest(job.trees, job.threads, "sqrt", "Classifier", job.depth)
+
+
+def _forest_peers(job: Job, gpus: Sequence[Space]) -> list[Contender]:
+    forest = _forest(job)
+    return [forest.sklearn(), forest.intelex(), *map(forest.cuml, gpus)]
+
+
+def _boosting(job: Job) -> Boosting:
+    return matched_boosting(job.depth or BOOSTING_DEPTH, job.threads, job.trees)
+
+
+def _boosting_peers(job: Job, gpus: Sequence[Space]) -> list[Contender]:
+    boosting = _boosting(job)
+    on_gpus = [boosting.xgboost(space=gpu) for gpu in gpus]
+    return [boosting.sklearn(), boosting.xgboost(), boosting.lightgbm(), *on_gpus]
+
+
 SUITES = {
     "DecisionTreeRegressor": Suite(
         lambda job: {"max_depth": job.depth},
         _tree_peers,
         note="scikit-learn's tree uses one thread. XGBoost hist, LightGBM and cuML bin the data.",
+    ),
+    "DecisionTreeClassifier": Suite(
+        lambda job: {"max_depth": job.depth},
+        partial(_tree_peers, kind="Classifier"),
+        n_classes=2,
+        note="Two classes. scikit-learn's tree uses one thread. cuML bins the data.",
+    ),
+    "RandomForestClassifier": Suite(
+        lambda job: _forest(job).common(),
+        _forest_peers,
+        n_classes=2,
+        note='Two classes, max_features="sqrt". scikit-learn-intelex and cuML bin the data.',
+    ),
+    "GradientBoostingRegressor": Suite(
+        lambda job: _boosting(job).gputree().parameters,
+        _boosting_peers,
+        note=f"All bin the data. In place of an unlimited depth, they get {BOOSTING_DEPTH}.",
     ),
 }

@@ -120,13 +120,22 @@ def _scan_column(
 
 
 def split(
-    kernels: Threaded, X: Array, ranks: Array, rows: Array, nodes: Segments, cuts: Cuts
+    kernels: Threaded,
+    X: Array,
+    rows_of_X: Array,
+    ranks: Array,
+    rows: Array,
+    nodes: Segments,
+    cuts: Cuts,
 ) -> tuple[Neighbours, Array]:
-    """Stably partition `rows` in place, as `partition` does. Also returns the left counts."""
+    """Stably partition `rows` in place, as `partition` does. Also returns the left counts.
+
+    `rows_of_X` tells where each row of `ranks` is in `X`, unless it is empty.
+    """
     n_nodes = nodes.n_nodes
     neighbours = Neighbours(np.empty(n_nodes), np.empty(n_nodes), np.empty(n_nodes, bool))
     n_left = np.empty(n_nodes, np.int64)
-    inputs = X, ranks, nodes.start, nodes.count, *cuts[1:], kernels.scratch(len(rows))
+    inputs = X, rows_of_X, ranks, nodes.start, nodes.count, *cuts[1:], kernels.scratch(len(rows))
     kernels.launch(
         task_kernel(_split), kernels.tiles(nodes, 1)[0], *inputs, rows, n_left, *neighbours
     )
@@ -136,6 +145,7 @@ def split(
 def _split(
     task: Task,
     X: Array,
+    rows_of_X: Array,
     ranks: Array,
     starts: Array,
     counts: Array,
@@ -178,5 +188,6 @@ def _split(
         above[node] = (int64(nearest) & POSITION_MASK) - base
     # So far those are row numbers. In a loop of their own, the look-ups' cache misses overlap.
     for node in range(at(task[0]), at(task[1])):
-        below[node] = X[at(below[node]), at(features[node])]
-        above[node] = X[at(above[node]), at(features[node])]
+        for side in (below, above):
+            row = at(rows_of_X[at(side[node])]) if len(rows_of_X) else at(side[node])
+            side[node] = X[row, at(features[node])]
