@@ -38,7 +38,7 @@ class SharedRanks:
         assert isinstance(whole.kernels, CpuKernels)
         self.X, self.may_miss = whole.X, whole.may_miss
         self.ranks = ranks.rank_items(whole.kernels, whole.items, rows, len(whole.X))
-        self.renumbers = share_drawn >= MIN_RENUMBERED_SHARE
+        self.renumbers = share_drawn >= MIN_RENUMBERED_SHARE and self.ranks.size > 8 * CACHED_CELLS
         self.bytes_per_row = 4 * len(self.ranks) * self.renumbers
 
     def for_roots(self, kernels: Kernels, rows: Array, roots: Segments) -> "RankedColumns":
