@@ -36,7 +36,7 @@ def short_samples(monkeypatch):
 def test_command_reports_every_estimator(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(cuda, "survey", lambda: cuda.Survey([], ["No driver."]))
     file, plot = tmp_path / "times.json", tmp_path / "times.svg"
-    assert main([*TINY, "--json", str(file), "--plot", str(plot)]) == 0
+    assert main([*TINY, "--only", ".", "--json", str(file), "--plot", str(plot)]) == 0
     printed, document = capsys.readouterr(), json.loads(file.read_text())
     assert "No usable GPU, so only the CPU rows run. No driver." in printed.out
     assert "%|" not in printed.err  # no progress bar in a pipe

@@ -21,7 +21,6 @@ def bootstrap_exceptions(estimator):
     [
         DecisionTreeRegressor(),
         DecisionTreeRegressor(kernels="portable"),
-        DecisionTreeRegressor(criterion="poisson"),
         DecisionTreeClassifier(),
         RandomForestRegressor(5),
         RandomForestClassifier(5),

@@ -34,7 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             f"--{name}", type=read, default=argparse.SUPPRESS, metavar="N", help=text
         )
     add = parser.add_argument
-    add("--quick", action="store_true", help="a small job, which ends within 30 seconds")
+    add(
+        "--quick",
+        action="store_true",
+        help="a small job, which ends within 30 seconds; no boosting, unless --only asks for it",
+    )
     add(
         "--only",
         type=options.pattern,
@@ -64,7 +68,8 @@ def run(arguments: argparse.Namespace) -> int:
     gpus = [cuda.cuda_space(card.device) for card in cards]
     line_ups = {
         name: [c for c in line_up(name, job, gpus) if arguments.only.search(f"{name} {c.label}")]
-        for name in SUITES
+        for name, suite in SUITES.items()
+        if suite.is_quick or not arguments.quick or arguments.only.pattern
     }
     if not any(line_ups.values()):
         print(f"gputree bench: no row matches --only {arguments.only.pattern!r}.", file=sys.stderr)

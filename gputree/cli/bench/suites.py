@@ -35,6 +35,7 @@ class Suite:
     peers: Callable[[Job, Sequence[Space]], list[Contender]]  # given the GPUs
     n_classes: int = 0
     note: str = ""
+    is_quick: bool = True  # whether --quick has the time to compile its kernels
 
 
 def _tree_peers(job: Job, gpus: Sequence[Space], kind: str = "Regressor") -> list[Contender]:
@@ -88,5 +89,6 @@ SUITES = {
         lambda job: _boosting(job).gputree().parameters,
         _boosting_peers,
         note=f"All bin the data. In place of an unlimited depth, they get {BOOSTING_DEPTH}.",
+        is_quick=False,
     ),
 }
