@@ -104,6 +104,8 @@ def _boosting_cases():
     yield "boosting a quantile", Case(boost(max_bins=9, loss="quantile"), X, y)
     yield "boosting past an outlier", Case(boost(max_bins=9), X, np.r_[1e18, y[1:]])
     yield "boosting on all bins", Case(boost(n_estimators=1, max_depth=2), *table(2100, 17))
+    model = boost(max_bins=9, max_features=1, random_state=0)
+    yield "boosting past constant features", Case(model, np.c_[np.ones((600, 5), X.dtype), X], y)
     yield "boosting two classes", Case(classify(), X, y > 0)
     yield "boosting three classes", Case(classify(), X, np.digitize(y, [-1, 1]))
 
@@ -132,6 +134,9 @@ def _nominal_cases():
     yield "levels", Case(DecisionTreeRegressor(max_depth=4), frame, np.c_[y, y**2])
     model = GradientBoostingRegressor(n_estimators=2, max_depth=3, min_samples_leaf=6, max_bins=20)
     yield "boosting on levels", Case(model, frame, y)
+    tied = pd.DataFrame({"level": pd.Categorical(np.arange(500) % 10)})
+    model = GradientBoostingRegressor(n_estimators=1, max_depth=1, min_samples_leaf=120)
+    yield "boosting on levels of equal means", Case(model, tied, np.arange(500) % 10 == 4)
     yield "forest on levels", Case(RandomForestRegressor(2, max_depth=3, random_state=0), frame, y)
 
 
