@@ -1,4 +1,4 @@
-"""Sort one node's rows by rank.
+"""Sort one node's rows by rank, or sum them by rank.
 
 Only the node's own span of ranks matters. Where that and a row's index fit 31 bits together, a
 bitonic network sorts them with vector instructions. Large nodes and short spans sort by digits.
@@ -19,19 +19,42 @@ DIGIT_BITS = 11
 N_DIGITS = 1 << DIGIT_BITS
 
 
-def sort_node(keys: Array, start: int, count: int, buffers: Array) -> tuple[int, int]:
-    """Sort the items of the rows with these `keys`, which are used up.
+def span_of(keys: Array, count: int) -> tuple[int, int, int]:
+    """The least and greatest rank, and the rank that stands for missing values, if there are any.
 
-    Returns which of the two `buffers` has them, and their number: 0 if all keys are the same.
+    Otherwise the last is the greatest again. It is the least if all keys are the same.
     """
     low, high, top = np.int32(MISSING_CODE), np.int32(0), np.int32(0)
     for i in range(count):
         key = keys[at(i)]
         low, top = min(low, key), max(top, key)
         high = max(high, select(key < MISSING_CODE, key, np.int32(0)))
-    if low == top:
-        return 0, 0
-    last = high + (top == MISSING_CODE)  # stands for missing values
+    return int64(low), int64(high), select(low == top, low, high + (top == MISSING_CODE))
+
+
+def sum_by_rank(
+    keys: Array, stats: Array, width: int, span: tuple[int, int, int], items: Array, sums: Array
+) -> int:
+    """Write an item for each rank that has weight, with its flat `sums`. Returns their number."""
+    low, high, last = span
+    for cell in range((last - low + 1) * width):
+        sums[at(cell)] = 0
+    for i in range(len(keys)):
+        first = (min(keys[at(i)], last) - low) * width
+        for channel in range(width):
+            sums[at(first + channel)] += stats[at(i * width + channel)]
+    n_items = 0
+    for rank in range(low, last + 1):
+        items[at(n_items)] = select(rank > high, MISSING_ITEM, rank << POSITION_BITS) | (rank - low)
+        n_items += sums[at((rank - low + 1) * width - 1)] != 0
+    return n_items
+
+
+def sort_node(
+    keys: Array, start: int, count: int, span: tuple[int, int, int], buffers: Array
+) -> int:
+    """Sort the items of the rows with these `keys`, using them up. Returns which buffer."""
+    low, high, last = span
     n_bits, index_bits = _bit_length(last - low), _bit_length(count - 1)
     has_short_span = last - low < min(count >> 3, N_DIGITS)
     items, spare, n_passes = buffers[0, :count], buffers[1, :count], 0
@@ -40,7 +63,7 @@ def sort_node(keys: Array, start: int, count: int, buffers: Array) -> tuple[int,
             keys[at(i)] = ((min(keys[at(i)], last) - low) << index_bits) | i
         store(keys, count, spread(MISSING_CODE))
         _sort_by_network(keys, (count + WIDTH - 1) & -WIDTH)
-        origin, mask = (np.int64(low) << POSITION_BITS) + start, (1 << index_bits) - 1
+        origin, mask = (low << POSITION_BITS) + start, (1 << index_bits) - 1
         for i in range(count):
             key = np.int64(keys[at(i)])
             items[at(i)] = origin + ((key >> index_bits) << POSITION_BITS) + (key & mask)
@@ -50,13 +73,13 @@ def sort_node(keys: Array, start: int, count: int, buffers: Array) -> tuple[int,
         n_passes = -(-n_bits // min(DIGIT_BITS, max(index_bits, 4)))
         width = -(-n_bits // n_passes)
         for digit in range(n_passes):
-            _sort_by_digit(items, spare, int64(low), digit * width, width, keys)
+            _sort_by_digit(items, spare, low, digit * width, width, keys)
             items, spare = spare, items
     i = count - 1
     while items[at(i)] >> POSITION_BITS > high:
         items[at(i)] = MISSING_ITEM | (items[at(i)] & POSITION_MASK)
         i -= 1
-    return n_passes & 1, count
+    return n_passes & 1
 
 
 def _bit_length(number: int) -> int:

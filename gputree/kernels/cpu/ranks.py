@@ -7,9 +7,9 @@ All that is stored of a cell is its *rank*, the number of smaller distinct value
 import numpy as np
 
 from gputree.arrays import Array
-from gputree.kernels.cpu.cuts import Node, State, scan_items
+from gputree.kernels.cpu.cuts import WEIGHTED, Node, State, scan_items
 from gputree.kernels.cpu.intrinsics import at, prefetch, select
-from gputree.kernels.cpu.node_sort import sort_node
+from gputree.kernels.cpu.node_sort import sort_node, span_of, sum_by_rank
 from gputree.kernels.cpu.sampling import draw_with
 from gputree.kernels.cpu.scan import scan_with
 from gputree.kernels.cpu.statistics import LOOKAHEAD, NODES_AHEAD, prefetch_rows
@@ -27,6 +27,8 @@ from gputree.kernels.interface import (
     Summary,
 )
 from gputree.rules import int64
+
+MAX_SUMMED_RANKS = 1 << 11
 
 
 def rank_items(kernels: Threaded, items: Array, rows: Array, n_rows: int) -> Array:
@@ -58,8 +60,8 @@ def _varies(columns: tuple[Array, Array], feature: int, start: int, stop: int) -
     base = _first_row(ranks, rows[at(start)])
     column = ranks[at(feature)]
     rank = column[at(rows[at(start)] - base)]
-    if (column[at(rows[at(stop - 1)] - base)] != rank) | (stop - start < 2):
-        return stop - start > 1
+    if column[at(rows[at(stop - 1)] - base)] != rank:
+        return True
     position = start + 1
     while position < stop and column[at(rows[at(position)] - base)] == rank:
         position += 1
@@ -82,7 +84,8 @@ def best_cuts(
 ) -> Cuts:
     most = int(nodes.count.max()) + 2 * WIDTH
     buffers = np.empty((kernels.n_threads, most), np.int32)
-    columns = ranks, rows, buffers, np.empty((kernels.n_threads, 2, most), np.int64)
+    sums = np.empty((kernels.n_threads, MAX_SUMMED_RANKS * stats.shape[1]), np.int64)
+    columns = ranks, rows, buffers, np.empty((kernels.n_threads, 2, most), np.int64), sums
     parts = {"write_keys": _write_keys, "scan_column": _scan_column, "BY_RANK": True}
     return scan_with(kernels, columns, stats, nodes, summary, search, **parts)
 
@@ -110,8 +113,16 @@ def _scan_column(
 ) -> tuple[float, int, int]:
     keys, buffers = columns[2][thread], columns[3][thread]
     _write_keys(columns, feature, start, count, keys)
-    which, n_items = sort_node(keys, start, count, buffers)
-    items = buffers[at(which), :n_items]
+    span, width = span_of(keys, count), len(state.left)
+    n_ranks = span[2] - span[0] + 1
+    if n_ranks == 1:
+        return best, 0, 0
+    # An item may stand for many rows where only their weight matters.
+    if WEIGHTED and state.min_rows == 1 and n_ranks <= min(count // 2, MAX_SUMMED_RANKS):
+        own, stats = stats[at(start * width) :], columns[4][thread]
+        items = buffers[0, : sum_by_rank(keys[:count], own, width, span, buffers[0], stats)]
+    else:
+        items = buffers[at(sort_node(keys, start, count, span, buffers)), :count]
     gain, n_below, n_left = scan_items(state, node, feature, items, stats, best)
     if n_left == 0:
         return best, 0, 0

@@ -69,8 +69,10 @@ def _draw(
     # In a loop of their own, the look-ups' cache misses overlap.
     for node in range(at(first), at(last)):
         own, start, stop = drawn[node], starts[node], starts[node] + counts[node]
+        if stop - start < 2:
+            continue
         slot = 0
-        while slot < n_drawn and not (varies(columns, own[slot], start, stop) | (stop - start < 2)):
+        while slot < n_drawn and not varies(columns, own[slot], start, stop):
             slot += 1
         if slot == n_drawn:
             for slot in range(n_features):

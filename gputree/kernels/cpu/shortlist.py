@@ -76,7 +76,7 @@ def weigh_rows(
     """Fill `Room.terms`, leaving out the classes that the node lacks.
 
     Returns the number of outputs left, and the relative and absolute errors of ``q``. There are
-    no outputs if the weights differ too much, or if the least weight of a child may bind.
+    no outputs if the weights differ too much, the least weight may bind, or a scan is quicker.
     """
     n_outputs, width = len(state.mean), len(state.left)
     per_weight, lightest = 1.0 / node.total[n_outputs], np.inf
@@ -97,7 +97,8 @@ def weigh_rows(
     relative = error * per_lightest
     absolute = error * (2 * size / HALF_BUDGET) * math.sqrt(2 * per_lightest)
     is_safe = (relative < MOST_WEIGHT_ERROR) & (lightest >= node.min_weight)
-    return n_kept * is_safe, relative, absolute
+    is_quicker = n_kept * count <= WIDTH * (n_outputs + 4)
+    return n_kept * (is_safe & is_quicker), relative, absolute
 
 
 def scan_rows(
