@@ -156,9 +156,13 @@ def _add_values(
 
 
 def _walk(X: Array, rows: Array, first: int, table: Table, root: int, leaves: Array) -> None:
-    """Any depth: after each round, rows that have arrived make room for new ones."""
+    """Any depth: after each round, rows that have arrived make room for new ones.
+
+    A group's nodes stay in registers for the round. The prefetch after it keeps LLVM from
+    vectorising the loop with gather instructions, which take three times as long.
+    """
     slots, nodes = local_array(WALKERS, leaves), local_array(WALKERS, leaves)
-    walkers = local_array(WALKERS, leaves)
+    walkers, current = local_array(WALKERS, leaves), local_array(GROUP, leaves)
     n_walking = n_started = 0
     while n_started < len(leaves) or n_walking > 0:
         while n_started < len(leaves) and n_walking < WALKERS:
@@ -168,12 +172,19 @@ def _walk(X: Array, rows: Array, first: int, table: Table, root: int, leaves: Ar
             prefetch(X, ahead * X.strides[0] // X.itemsize)
             n_started += 1
             n_walking += 1
-        for _ in range(STEPS_PER_ROUND):
-            for i in range(n_walking):
-                test = _test(table, nodes[i])
-                nodes[i] = _step(table, nodes[i], X[at(walkers[i]), at(test >> 1)], test & 1)
+        for i in range(n_walking, n_walking + GROUP - 1 & -GROUP):
+            nodes[at(i)], walkers[at(i)] = nodes[0], walkers[0]
+        for group in range(0, n_walking, GROUP):
+            for lane in range(GROUP):
+                current[lane] = nodes[at(group + lane)]
+            for _ in range(STEPS_PER_ROUND):
+                for lane in range(GROUP):
+                    current[lane] = _step(X, at(walkers[at(group + lane)]), table, current[lane])
+            for lane in range(GROUP):
+                nodes[at(group + lane)] = current[lane]
+            prefetch(table[0], current[0])
         n_kept = 0
-        for i in range(n_walking):
+        for i in range(at(n_walking)):
             slot, row, node = slots[i], walkers[i], nodes[i]
             leaves[at(slot)] = node
             slots[at(n_kept)], walkers[at(n_kept)], nodes[at(n_kept)] = slot, row, node
@@ -181,14 +192,10 @@ def _walk(X: Array, rows: Array, first: int, table: Table, root: int, leaves: Ar
         n_walking = n_kept
 
 
-def _test(table: Table, index: int) -> int:
-    test = np.int64(table[0][at(index)].test)
-    return int(test & (IS_WIDE - 1) if NOMINAL else test)
-
-
-def _step(table: Table, index: int, value: float, nan_left: int) -> int:
+def _step(X: Array, row: int, table: Table, index: int) -> int:
     node = table[0][at(index)]
-    is_left = goes_left(value, node.threshold, nan_left)
+    value = X[row, at((node.test & (IS_WIDE - 1) if NOMINAL else node.test) >> 1)]
+    is_left = goes_left(value, node.threshold, node.test & 1)
     if NOMINAL:
         is_nominal, missing_left = node.test >= IS_NOMINAL, node.test & 1
         level = int(select(is_nominal & (value >= 0), value, NO_LEVEL))
