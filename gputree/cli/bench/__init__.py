@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             f"--{name}", type=read, default=argparse.SUPPRESS, metavar="N", help=text
         )
     add = parser.add_argument
+    add("--classes", type=options.classes, default=2, metavar="N", help="to classify (default: 2)")
     add(
         "--quick",
         action="store_true",
@@ -56,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
     sizes: dict[str, Any] = {
         name: getattr(arguments, name, value) for name, value in preset.items()
     }
-    job = Job(threads=count_threads(None), **sizes)
+    job = Job(threads=count_threads(None), classes=arguments.classes, **sizes)
     cards, problems = cuda.survey()
     print(f"{format_job(job)}. The data is Friedman #1, in float32.")
     for card in cards:

@@ -82,7 +82,7 @@ def measure(
     estimator: str, contenders: Sequence[Contender], job: Job, step: Callable[[str], None]
 ) -> Outcome:
     """`step` hears of each piece of work as it begins."""
-    on_host = friedman(job.rows, job.features, SUITES[estimator].n_classes)
+    on_host = friedman(job.rows, job.features, job.classes * SUITES[estimator].classifies)
     upload = cache(partial(_upload, on_host))
     outcome, entries = Outcome(), []
     for contender in contenders:

@@ -27,6 +27,12 @@ def rows(text: str) -> int:
     return count(text)
 
 
+def classes(text: str) -> int:
+    if not text.isdecimal() or not 2 <= int(text) <= LEAST_ROWS:
+        raise ArgumentTypeError(f"{text!r} is not a whole number from 2 to {LEAST_ROWS}")
+    return int(text)
+
+
 def pattern(text: str) -> re.Pattern[str]:
     try:
         return re.compile(text, re.IGNORECASE)

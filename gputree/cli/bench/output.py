@@ -17,7 +17,8 @@ COLOURS = {"gputree on the CPU": "#0072b2", "gputree on a GPU": "#009e73", "peer
 
 def format_job(job: Job) -> str:
     depth = "unlimited depth" if job.depth is None else f"depth {job.depth}"
-    return f"{job.rows:,} rows x {job.features} features, {depth}, CPU threads: {job.threads}"
+    table = f"{job.rows:,} rows x {job.features} features, {job.classes} classes for classifiers"
+    return f"{table}, {depth}, CPU threads: {job.threads}"
 
 
 def format_results(estimator: str, outcome: Outcome) -> str:
@@ -26,7 +27,7 @@ def format_results(estimator: str, outcome: Outcome) -> str:
     if not results:
         return "\n".join([estimator, *left_out])
     header = ["", "fit s", "rows/s", "speed-up", "predict s", "rows/s", "speed-up", "compile s"]
-    header += ["upload s", "accuracy" if suite.n_classes else "R^2", "identical"]
+    header += ["upload s", "accuracy" if suite.classifies else "R^2", "identical"]
     rows = [header, *map(_cells, results)]
     if results[0].identical:
         rows[1][-1] = "reference"

@@ -27,13 +27,14 @@ class Job:
     threads: int
     repeats: int
     patience: float  # seconds, after which a contender is not repeated
+    classes: int = 2
 
 
 @dataclass(frozen=True)
 class Suite:
     parameters: Callable[[Job], Mapping[str, Any]]  # ours; device, kernels and n_jobs are replaced
     peers: Callable[[Job, Sequence[Space]], list[Contender]]  # given the GPUs
-    n_classes: int = 0
+    classifies: bool = False
     note: str = ""
     is_quick: bool = True  # whether --quick has the time to compile its kernels
 
@@ -76,14 +77,14 @@ SUITES = {
     "DecisionTreeClassifier": Suite(
         lambda job: {"max_depth": job.depth},
         partial(_tree_peers, kind="Classifier"),
-        n_classes=2,
-        note="Two classes. scikit-learn's tree uses one thread. cuML bins the data.",
+        classifies=True,
+        note="scikit-learn's tree uses one thread. cuML bins the data.",
     ),
     "RandomForestClassifier": Suite(
         lambda job: _forest(job).common(),
         _forest_peers,
-        n_classes=2,
-        note='Two classes, max_features="sqrt". scikit-learn-intelex and cuML bin the data.',
+        classifies=True,
+        note='max_features="sqrt". scikit-learn-intelex and cuML bin the data.',
     ),
     "GradientBoostingRegressor": Suite(
         lambda job: _boosting(job).gputree().parameters,
