@@ -7,9 +7,11 @@ import numpy as np
 from gputree.arrays import HOST, Array
 from gputree.kernels.cpu.compiler import compiled
 from gputree.kernels.cpu.cuts import (
+    MAX_BINS,
     N_CHANNELS,
     N_OUTPUTS,
     SUM_CELLS,
+    bins_may_reach,
     open_node,
     scan_items,
     scan_state,
@@ -32,7 +34,6 @@ from gputree.kernels.interface import (
 from gputree.kernels.portable.scan import first_best
 from gputree.rules import NO_CUT
 
-MAX_ITEMS = 256
 Columns = tuple[Array, Array, int]  # `Bins.n_bins`, `Bins.is_nominal`, `Search.min_level_rows`
 _NO_SIBLINGS = np.empty((0, 0, 0), np.int64), np.empty(0, np.int64), np.empty(0, bool)
 
@@ -107,8 +108,8 @@ def _scan_bins(
     sums = local_array(SUM_CELLS, scratch[thread])
     state = scan_state(settings, sums, local_array(N_OUTPUTS, float_scratch[thread]))
     items, keys = (
-        local_array(MAX_ITEMS, scratch[thread]),
-        local_array(MAX_ITEMS, float_scratch[thread]),
+        local_array(MAX_BINS, scratch[thread]),
+        local_array(MAX_BINS, float_scratch[thread]),
     )
     n_bins = columns[0]
     for index in range(first, last):
@@ -126,13 +127,23 @@ def _scan_bins(
                     )
                     for i in range((n_bins[feature] + 1) * N_CHANNELS):
                         stats[i] = whole[i] - other[i]
-                if slot >= n_drawn and varies:
+                if varies and (
+                    slot >= n_drawn
+                    or not (
+                        _is_nominal(columns, feature)
+                        or bins_may_reach(state, node, stats, n_bins[feature], best[0])
+                    )
+                ):
                     continue
                 n_items = _items_of(stats, columns, feature, totals[index], items, keys)
                 varies |= n_items > 1
                 found = scan_items(state, node, feature, items[:n_items], stats, best[0])
                 best = keep_best(best, feature, found)
         store_cut(cuts, part, index, best if best[3] else (NO_CUT, 0, 0, 0))
+
+
+def _is_nominal(columns: Columns, feature: int) -> bool:
+    return len(columns[1]) > 0 and columns[1][feature]
 
 
 def _items_of(
@@ -145,7 +156,7 @@ def _items_of(
         n_items += stats[code * N_CHANNELS + N_CHANNELS - 1] != 0
     items[n_items] = MISSING_ITEM | n_bins
     n_items += stats[n_bins * N_CHANNELS + N_CHANNELS - 1] != 0
-    if len(columns[1]) and columns[1][feature]:
+    if _is_nominal(columns, feature):
         layout = N_CHANNELS, 1, 1, N_CHANNELS - 1
         order_items(items[:n_items], stats, layout, total, columns[2], keys)
     return n_items
@@ -166,7 +177,7 @@ def _describe(
     goes_left: Array,
     is_ranked: Array,
 ) -> None:
-    items, keys = local_array(MAX_ITEMS, totals[0]), local_array(MAX_ITEMS, gains)
+    items, keys = local_array(MAX_BINS, totals[0]), local_array(MAX_BINS, gains)
     for node in range(len(gains)):
         if gains[node] == NO_CUT:
             continue

@@ -25,6 +25,8 @@ from gputree.kernels.interface import MISSING_ITEM, POSITION_BITS, POSITION_MASK
 from gputree.rules import NO_CUT, allowed, beats, gain, keeps_direction
 
 BLOCK = 64
+MAX_BINS = 256
+BIN_CELLS = 3 * MAX_BINS
 SCRATCH_PER_CHANNEL = BLOCK + 3
 MAX_FIXED_CHANNELS = 4
 """Up to here each number of channels is compiled for, and its sums live in registers."""
@@ -158,6 +160,38 @@ def scan_items(
                 i += 1
             following = i + 1
     return best, best_below, best_left
+
+
+def bins_may_reach(state: State, node: Node, stats: Array, n_bins: int, best: float) -> bool:
+    """Whether the bound reaches `best` anywhere in a histogram of ordered bins, for one output.
+
+    It needs no items and no division, and rules most features out in a third of a scan's time.
+    """
+    sums = local_array(BIN_CELLS, state.left)
+    total = weight = count = 0
+    for code in range(at(n_bins)):
+        cell = code * at(N_CHANNELS)
+        total, weight = total + stats[cell], weight + stats[cell + at(1)]
+        sums[code], sums[code + at(MAX_BINS)] = total, weight
+        if N_CHANNELS > 2:
+            count += stats[cell + at(N_CHANNELS - 1)]
+            sums[code + at(2 * MAX_BINS)] = count
+    for channel in range(N_CHANNELS):
+        state.missing[channel] = stats[n_bins * N_CHANNELS + channel]
+    bar, n_rows, reaches = best * node.per_weight, node.total[N_CHANNELS - 1], False
+    for joins in range(1 + (state.missing[N_CHANNELS - 1] > 0)):
+        for code in range(n_bins):
+            weight = sums[at(code + MAX_BINS)] + joins * state.missing[1]
+            count = (
+                sums[at(code + 2 * MAX_BINS)] + joins * state.missing[-1]
+                if N_CHANNELS > 2
+                else weight
+            )
+            left, right = _penalised(state, weight), _penalised(state, node.total[1] - weight)
+            square = _square(state, sums, code, 0, joins, left, right) + node.slack
+            is_allowed = (count >= state.min_rows) & (n_rows - count >= state.min_rows)
+            reaches |= is_allowed & (square >= bar * left * right)
+    return reaches
 
 
 def _run_sums(left: Array, stats: Array, items: Array, first: int, size: int, sums: Array) -> None:
