@@ -8,12 +8,13 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
+from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from gputree import DecisionTreeRegressor, GradientBoostingClassifier, GradientBoostingRegressor
 from gputree.arrays import HOST
 from gputree.columns import histograms
-from gputree.ensemble import progress, steps
+from gputree.ensemble import crew, progress, steps
 from tests.equality import assert_same_bits, assert_same_trees
 from tests.tables import column, mixed_table, weights_of
 
@@ -297,3 +298,15 @@ def test_progress_shows_on_a_terminal_or_when_asked(verbose, is_terminal, shows,
     fitted("squared_error", verbose=verbose)
     assert ("4/4" in stream.getvalue() and "loss=" in stream.getvalue()) == shows
     assert bool(stream.getvalue()) == shows
+
+
+@pytest.mark.parametrize("max_bins", [255, None])
+def test_classes_grown_side_by_side_give_the_same_model(max_bins):
+    rng = np.random.default_rng(0)
+    X = rng.random((crew.ROWS.start + 1, 3))
+    y = np.minimum(X.sum(axis=1) * 2, 4).astype(int)
+    model = GradientBoostingClassifier(n_estimators=2, max_depth=3, max_bins=max_bins)
+    model.set_params(subsample=0.8, max_features=2, random_state=0, device="cpu")
+    alone, together = (clone(model).set_params(n_jobs=n).fit(X, y, X[:, 0]) for n in (1, 4))
+    assert_same_trees(together, alone)
+    assert_same_bits(together.train_score_, alone.train_score_)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.arrays import Array, Space
+from gputree.ensemble.crew import Crew
 from gputree.ensemble.losses import Loss
 from gputree.ensemble.steps import Stepper
 from gputree.grow.weighted import WeightedRows
@@ -61,15 +62,15 @@ def boost(
     """Run the rounds of these `numbers`. Scores count in `unit`s, and the trees yielded in 1s."""
     data, settings = stepper.data, stepper.settings
     kernels, n_outputs = data.kernels, len(train.scores)
+    crew = Crew(stepper, n_outputs)
     train.loss.evaluate(train.scores)
     for number in numbers:
         sample, others = _draw_rows(
             data, settings.subsample, _key(settings.seed, ROW_STREAM, number)
         )
-        trees = []
-        for output in range(n_outputs):
-            key = _key(settings.seed, FEATURE_STREAM, number * n_outputs + output)
-            tree = stepper.step(train.loss, train.scores, output, sample, key)
+        first, trees = number * n_outputs, []
+        keys = [_key(settings.seed, FEATURE_STREAM, first + i) for i in range(n_outputs)]
+        for output, tree in enumerate(crew.step(train.loss, train.scores, sample, keys)):
             predictor = ForestPredictor([tree], [0])
             for part, rows in (train, others), (validation, None):
                 if part is not None and (part is validation or rows is not None):

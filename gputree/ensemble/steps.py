@@ -1,5 +1,6 @@
 """One step of boosting: grow a tree on a loss's gradients, and add it to the training scores."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -49,19 +50,31 @@ class Stepper:
     def __init__(
         self, data: WeightedRows, X: Array, rows: Array, settings: Settings, weight_scale: float
     ) -> None:
-        self.data, self.X, self.settings = data, X, settings
+        self.X, self.settings = X, settings
         self.edges: Edges | None = None
         self._may_look_ahead = True
         if settings.max_bins is not None:
-            bins, self.edges = bin_features(
+            self._bins, self.edges = bin_features(
                 data.kernels, X, rows, data.weights, settings.max_bins, settings.nominal
             )
-            self._histograms = HistogramColumns(data.kernels, bins, settings.limits.max_depth)
         else:
             self._sorted = sort_columns(data.kernels, X, rows)
+        self._weight_scale = weight_scale
+        self._work_on(data)
+
+    def on(self, data: WeightedRows) -> "Stepper":
+        """One that shares only what never changes, for another thread."""
+        twin = copy(self)
+        twin._work_on(data)
+        return twin
+
+    def _work_on(self, data: WeightedRows) -> None:
+        self.data, settings = data, self.settings
+        if self.edges is not None:
+            self._histograms = HistogramColumns(data.kernels, self._bins, settings.limits.max_depth)
         direction = None if settings.direction is None else data.space.from_host(settings.direction)
         min_level_rows = min(MIN_LEVEL_ROWS, (settings.limits.min_samples_leaf + 1) // 2)
-        self.gradients = Gradients(data, weight_scale, settings.l2, direction, min_level_rows)
+        self.gradients = Gradients(data, self._weight_scale, settings.l2, direction, min_level_rows)
 
     def step(self, loss: Loss, scores: list[Array], output: int, sample: Array, key: int) -> Tree:
         """Fit the rising rows of `sample`, and move their scores. Returns the tree that did so."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -58,6 +59,12 @@ class WeightedRows:
         spans = self.team.spans(self.source, self.space)
         numbers = [np.arange(span.start, span.stop, dtype=np.int32) for span in spans]
         return self.space.from_host(np.concatenate(numbers))
+
+    def on(self, kernels: Kernels) -> "WeightedRows":
+        """The same rows with buffers of their own, for another thread."""
+        twin = copy(self)
+        twin.kernels, twin._buffers = kernels, {}
+        return twin
 
     def apply(self, rule: Callable[..., Any], out: str | Array, *args: Any) -> Array:
         """`Kernels.apply`. A name for `out` stands for a float64 vector that is made once."""
