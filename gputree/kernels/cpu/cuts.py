@@ -28,8 +28,6 @@ BLOCK = 64
 MAX_BINS = 256
 BIN_CELLS = 3 * MAX_BINS
 SCRATCH_PER_CHANNEL = BLOCK + 3
-MAX_FIXED_CHANNELS = 4
-"""Up to here each number of channels is compiled for, and its sums live in registers."""
 ERROR = 2.0**14
 SLACK = 2.0**-75
 MARGIN = 1 - 2.0**-19
@@ -47,7 +45,8 @@ POISSON = False
 
 
 def scan_constants(n_outputs: int, n_channels: int, search: Search) -> dict[str, Any]:
-    is_fixed = n_channels <= MAX_FIXED_CHANNELS
+    """One output's sums live in registers. All greater numbers share a compiled kernel."""
+    is_fixed = n_outputs == 1
     return {
         "N_OUTPUTS": is_fixed * n_outputs,
         "N_CHANNELS": is_fixed * n_channels,
