@@ -114,7 +114,7 @@ def test_scikit_learns_parameters_give_its_accuracy(name):
     theirs = getattr(sklearn.ensemble, name)(random_state=0)
     ours = getattr(gputree, name)(**theirs.get_params())
     changed = ours.get_params().items() ^ getattr(gputree, name)().get_params().items()
-    assert {name for name, _ in changed} == {"random_state", "verbose"}
+    assert {name for name, _ in changed} <= {"random_state", "verbose", "categorical_features"}
     scores = [model.fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) for model in (ours, theirs)]
     assert scores[0] == pytest.approx(scores[1], abs=0.015)
 

@@ -3,6 +3,9 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import field
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -147,8 +150,7 @@ class RandomForest(ForestParameters):
                 "warm_start=False."
             )
         if self.n_estimators == len(self.trees_):
-            message = "With warm_start, no trees are added unless n_estimators is raised."
-            warnings.warn(message, stacklevel=7)
+            _warn("With warm_start, no trees are added unless n_estimators is raised.")
         draws = self.n_draws_.tolist() if has_same_rows else [UNKNOWN] * len(self.trees_)
         return self.trees_, self.seeds_.tolist(), draws
 
@@ -158,10 +160,9 @@ class RandomForest(ForestParameters):
         used = kernels.space.to_host(task.rows)
         rows = used[~np.isnan(values[used, 0])]
         if len(rows) < len(used):
-            warnings.warn(
+            _warn(
                 f"{len(used) - len(rows)} of {len(used)} rows were drawn by every tree, so "
-                "oob_score_ leaves them out. Raise n_estimators.",
-                stacklevel=7,
+                "oob_score_ leaves them out. Raise n_estimators."
             )
         y = kernels.space.to_host(task.samples.targets)[rows]
         found, score, pair = self._out_of_bag(y, values, rows, attributes)
@@ -250,6 +251,13 @@ class RandomForest(ForestParameters):
 
     def __getitem__(self, index: int) -> DecisionTree:
         return self.estimators_[index]
+
+
+def _warn(message: str) -> None:
+    """At the line that called into gputree."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    n_ours = len(list(takewhile(lambda name: name.startswith("gputree."), modules)))
+    warnings.warn(message, stacklevel=n_ours + 1)
 
 
 def _as_lists(value: Any) -> Any:
