@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
+from unittest.mock import Mock
 
 import dask
 import dask.array as da
@@ -295,7 +296,7 @@ def assert_resumes(client, model, local):
 
 def test_ctrl_c_stops_the_workers(client, monkeypatch):
     model, local = pair(n_estimators=ENDLESS, warm_start=True)
-    interrupt = after_some_rounds(monkeypatch, lambda _: signal.raise_signal(signal.SIGINT))
+    interrupt = after_some_rounds(monkeypatch, Mock(side_effect=KeyboardInterrupt))
     with interrupt, pytest.raises(KeyboardInterrupt):
         model.fit(spread(client, X), Y)
     assert_resumes(client, model, local)
