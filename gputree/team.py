@@ -31,7 +31,10 @@ class Team:
     """Each block of this member's training rows: its place in the table, and its first row here."""
 
     def exchange(self, messages: list[T]) -> list[T]:
-        """Give each member its message, and return theirs. Nobody may alter one afterwards."""
+        """Give each member its message, and return theirs.
+
+        Messages are not always copied, so alter none before the next exchange has ended.
+        """
         return messages
 
     def gather(self, value: T) -> list[T]:
@@ -44,11 +47,14 @@ class Team:
             return value
         if isinstance(value, int):
             return sum(self.gather(value))
-        array = space.to_host(value)
-        if self.size == 2 or array.nbytes < SHARED_SUM_BYTES:
-            return space.from_host(reduce(np.add, self.gather(array)))
+        return space.from_host(reduce(np.add, self.addends(space.to_host(value))))
+
+    def addends(self, array: np.ndarray) -> list[np.ndarray]:
+        """Arrays that add up to the `sum`."""
+        if self.size <= 2 or array.nbytes < SHARED_SUM_BYTES:
+            return self.gather(array)
         own = reduce(np.add, self.exchange(np.array_split(array.ravel(), self.size)))
-        return space.from_host(np.concatenate(self.gather(own)).reshape(array.shape))
+        return [np.concatenate(self.gather(own)).reshape(array.shape)]
 
     def max(self, value: Any, space: Space = HOST) -> Any:
         """Of a float, or of an array in `space`, element by element. NaN wins."""

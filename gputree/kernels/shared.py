@@ -3,7 +3,10 @@
 `Segments` here describe the member's own rows, so any node, or all of them, may be empty.
 """
 
+import math
 from collections.abc import Callable
+from functools import reduce
+from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -26,6 +29,7 @@ def share(kernels: Kernels, team: Team) -> Kernels:
 class SharedKernels:
     def __init__(self, own: Kernels, team: Team) -> None:
         self.own, self.team, self.space = own, team, own.space
+        self._buffers = np.empty(0, np.int64), np.empty(0, np.int64)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.own, name)
@@ -55,13 +59,32 @@ class SharedKernels:
         self._add_up(bins, histograms, is_built[first : first + histograms.shape[0]])
 
     def _add_up(self, bins: Bins, histograms: Array, is_built: Array) -> None:
-        """Only the nodes that were built travel, and only the bins that each feature has."""
-        space, (_, n_features, width, n_channels) = self.space, histograms.shape
-        used = np.flatnonzero(np.arange(width) <= space.to_host(bins.n_bins)[:, None])
-        built = np.flatnonzero(space.to_host(is_built))
-        index = space.from_host((built[:, None] * (n_features * width) + used).ravel())
-        cells = space.xp.reshape(histograms, (-1, n_channels), copy=False)
-        space.put(cells, index, self.team.sum(space.take(cells, index), space))
+        """Only the nodes that were built travel, and only the bins that each feature has.
+
+        Work goes by feature, as Dask's allocator settings make each large temporary fault anew.
+        """
+        space, built = self.space, np.flatnonzero(self.space.to_host(is_built))
+        cells, nodes = histograms, built
+        if space is not HOST:
+            cells = space.to_host(space.take(histograms, space.from_host(built)))
+            nodes = np.arange(len(built))
+        bounds = HOST.running_sum(space.to_host(bins.n_bins) + 1).tolist()
+        own = self._outgoing((len(built), bounds[-1], histograms.shape[-1]))
+        for feature, (first, last) in enumerate(pairwise(bounds)):
+            own[:, first:last] = cells[nodes, feature, : last - first]
+        parts = self.team.addends(own)
+        for feature, (first, last) in enumerate(pairwise(bounds)):
+            total = reduce(np.add, [part[:, first:last] for part in parts])
+            cells[nodes, feature, : last - first] = total
+        if space is not HOST:
+            space.put(histograms, space.from_host(built), space.from_host(cells))
+
+    def _outgoing(self, shape: tuple[int, ...]) -> np.ndarray:
+        """Two buffers take turns: a message has been read once the next exchange is over."""
+        size, (older, newer) = math.prod(shape), self._buffers
+        older = older if older.size >= size else np.empty(size, np.int64)
+        self._buffers = newer, older
+        return older[:size].reshape(shape)
 
     def summarise(self, samples: Samples, rows: Array, nodes: Segments, stats: Array) -> Summary:
         everyone = cast(Segments, _TeamSegments(nodes, self.team))
