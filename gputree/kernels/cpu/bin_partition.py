@@ -15,7 +15,7 @@ from gputree.kernels.cpu.intrinsics import at, prefetch
 from gputree.kernels.cpu.threads import Task, Threaded, part_of, task_kernel
 from gputree.kernels.interface import Bins, Segments
 
-LOOKAHEAD = 48
+LOOKAHEAD = 96
 
 
 def partition_bins(

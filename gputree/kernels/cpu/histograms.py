@@ -16,7 +16,8 @@ CLEARING_ROWS = 64
 """Clearing a histogram takes about as long as adding this many rows."""
 GROUP_CHANNELS = 128
 """Features times channels in one pass over a node's rows: their bins then fit the second cache."""
-LOOKAHEAD = 16
+LOOKAHEAD = 64
+"""Rows. With few features, fewer would not cover a wait for main memory."""
 Row = tuple[Array, tuple[int, ...]]  # its bins, and its statistics
 
 N_CHANNELS = 0  # specialised by `task_kernel`
