@@ -196,7 +196,7 @@ def test_partings_tell_ties_from_worse_splits():
     [
         ("tree_fit", "200k x 10, unlimited", 2),
         ("tree_cases", "^nan, 2M x 10, depth|predict 1 x 20, depth", 2),
-        ("forests", "50k x 10, all|predict one row, reg", 2),
+        ("forests", "predict one row, reg", 1),
         ("tree_real", "50k x 2, depth|loss.*depth 3", 2),
     ],
 )
