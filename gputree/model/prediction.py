@@ -8,8 +8,8 @@ import scipy.sparse
 
 from gputree.arrays import Array, Space
 from gputree.kernels import Kernels
-from gputree.kernels.interface import LEVEL_BITS, Forest, Routes
-from gputree.model.tree import Tree
+from gputree.kernels.interface import LEVEL_BITS, NO_LEVEL, Forest, Routes
+from gputree.model.tree import Tree, thresholds_of
 
 MAX_FOREST_NODES = 2**31 - 1
 
@@ -30,7 +30,7 @@ class Predictor:
         """(rows,) int64"""
         key = kernels.name, kernels.space.name
         if key not in self._routes:
-            self._routes[key] = kernels.load_routes(routes_of(self.tree))
+            self._routes[key] = kernels.load_routes(routes_of([self.tree])[0])
         return kernels.descend(X, self._routes[key])
 
     def values(self, space: Space, leaves: Array) -> Array:
@@ -66,37 +66,49 @@ class ForestPredictor:
         kernels.add_leaves(X, rows, self._loaded[key], trees, out)
 
     def _forest(self) -> Forest:
-        sizes = np.array([tree.node_count for tree in self.trees])
-        if sizes.sum() > MAX_FOREST_NODES:
-            raise ValueError(
-                f"The trees have {sizes.sum():,} nodes; the limit is {MAX_FOREST_NODES:,}. Use "
-                "fewer trees, or limit their size."
-            )
-        root = (sizes.cumsum() - sizes).astype(np.int32)
-        *fields, depth = zip(*map(routes_of, self.trees), strict=True)
-        routes = Routes._make([*map(np.concatenate, fields), max(depth)])
-        routes.left[:] += np.repeat(root, sizes)
-        routes.listed[:] += np.repeat(root, [len(t.listed) for t in self.trees]) * np.int64(
-            1 << LEVEL_BITS
-        )
+        routes, root, depth = routes_of(self.trees)
         values = np.concatenate([tree.nodes.value for tree in self.trees])
-        return Forest(
-            routes, values, root, np.array(depth, np.int32), np.array(self.columns, np.int32)
+        return Forest(routes, values, root, depth, np.array(self.columns, np.int32))
+
+
+def routes_of(trees: Sequence[Tree]) -> tuple[Routes, np.ndarray, np.ndarray]:
+    """One table of the nodes of all `trees`, and each tree's root and depth, (trees,) int32."""
+    sizes = np.array([tree.node_count for tree in trees])
+    if (n_nodes := sizes.sum()) > MAX_FOREST_NODES:
+        raise ValueError(
+            f"The trees have {n_nodes:,} nodes; the limit is {MAX_FOREST_NODES:,}. Use fewer "
+            "trees, or limit their size."
         )
+    parents = np.flatnonzero(np.concatenate([tree.nodes.is_split for tree in trees]))
+    root = sizes.cumsum() - sizes
+    first_split = parents.searchsorted(root)
 
+    def joined(name: str) -> np.ndarray:
+        return np.concatenate([getattr(tree.splits, name) for tree in trees])
 
-def routes_of(tree: Tree) -> Routes:
-    left = np.arange(tree.node_count, dtype=np.int32)
-    left[tree.split_nodes] = np.arange(1, tree.node_count, 2, dtype=np.int32)
-    split = tree.listed >> LEVEL_BITS
-    return Routes(
-        threshold=tree.per_node(tree.split_thresholds(), np.inf, np.float64),
-        feature=tree.per_node(tree.splits.feature, 0, np.int32),
-        missing_left=tree.per_node(tree.splits.missing_left, True, bool),
+    def per_node(per_split: np.ndarray, at_leaves: float) -> np.ndarray:
+        array = np.full(n_nodes, at_leaves, per_split.dtype)
+        array[parents] = per_split
+        return array
+
+    listed = np.concatenate([tree.listed for tree in trees])
+    split = (listed >> LEVEL_BITS) + np.repeat(first_split, [len(tree.listed) for tree in trees])
+    # Before a left child stand two nodes for each earlier split, and the roots so far.
+    left = np.arange(n_nodes, dtype=np.int32)
+    left[parents] = np.arange(1, 2 * len(parents), 2) + np.repeat(np.arange(len(root)), sizes // 2)
+    depth, level_end = np.zeros(len(root), np.int32), root + 1
+    while (goes_on := level_end < root + sizes).any():
+        depth += goes_on
+        level_end = root + 1 + 2 * (parents.searchsorted(level_end) - first_split)
+    routes = Routes(
+        threshold=per_node(thresholds_of(joined("below"), joined("above"), split), np.inf),
+        feature=per_node(joined("feature").astype(np.int32, copy=False), 0),
+        missing_left=per_node(joined("missing_left"), True),
         left=left,
-        listed=tree.listed + ((tree.split_nodes[split] - split) << LEVEL_BITS),
-        depth=tree.max_depth,
+        listed=parents[split] << LEVEL_BITS | listed & NO_LEVEL,
+        depth=int(depth.max()),
     )
+    return routes, root.astype(np.int32), depth
 
 
 def decision_path(tree: Tree, leaves: np.ndarray) -> scipy.sparse.csr_matrix:

@@ -53,6 +53,14 @@ def _frozen(array: np.ndarray) -> np.ndarray:
     return array
 
 
+def thresholds_of(below: np.ndarray, above: np.ndarray, nominal: np.ndarray) -> np.ndarray:
+    """Per split. NaN for the splits that `nominal` numbers."""
+    with HOST.activate():
+        thresholds = np.where(np.isnan(above), np.inf, HOST.rules.threshold(below, above))
+    thresholds[nominal] = np.nan
+    return thresholds
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Tree:
     """The node arrays of one tree, under scikit-learn's names and shapes. All are read-only."""
@@ -174,11 +182,7 @@ class Tree:
         return array
 
     def split_thresholds(self) -> np.ndarray:
-        below, above = self.splits.below, self.splits.above
-        with HOST.activate():
-            thresholds = np.where(np.isnan(above), np.inf, HOST.rules.threshold(below, above))
-        thresholds[self.listed >> LEVEL_BITS] = np.nan
-        return thresholds
+        return thresholds_of(self.splits.below, self.splits.above, self.listed >> LEVEL_BITS)
 
     def listed_levels(self, split: int) -> np.ndarray:
         """The levels that go against `Splits.missing_left`. None, unless the split is nominal."""
