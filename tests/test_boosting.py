@@ -310,3 +310,22 @@ def test_classes_grown_side_by_side_give_the_same_model(max_bins):
     alone, together = (clone(model).set_params(n_jobs=n).fit(X, y, X[:, 0]) for n in (1, 4))
     assert_same_trees(together, alone)
     assert_same_bits(together.train_score_, alone.train_score_)
+
+
+@pytest.mark.parametrize(("loss", "shape"), [("squared_error", (3,)), (2, (3, 1)), (4, (3, 4))])
+def test_apply_names_the_leaves_that_add_up_to_the_score(loss, shape):
+    model, X, y = problem(loss, n_estimators=3)
+    leaves = model.fit(X, y).apply(X)
+    assert leaves.shape == (len(X), *shape)
+    columns = leaves.reshape(len(X), -1).T
+    values = np.array([t.value[c, 0, 0] for t, c in zip(model.trees_, columns, strict=True)])
+    scores = values.T.reshape(len(X), 3, -1).sum(axis=1) + model.baseline_
+    expected = getattr(model, "decision_function", model.predict)(X)
+    np.testing.assert_allclose(scores.squeeze(), expected, atol=1e-12)
+
+
+def test_class_weight_may_name_a_class_that_the_validation_rows_lack():
+    model, X, y = problem(2, class_weight={1: 5})
+    model.fit(X, y, X_val=X[y == 0], y_val=y[y == 0])
+    expected = -model.predict_log_proba(X[y == 0])[:, 0].mean()
+    assert model.validation_score_[-1] == pytest.approx(expected)

@@ -14,7 +14,7 @@ from sklearn.base import is_classifier
 from gputree.arrays import HOST
 from gputree.dask.shares import Share, Table, by_rows, join
 from gputree.dask.watching import Watch
-from gputree.estimators.boosting import Boosting
+from gputree.estimators.boosting_base import Boosting
 from gputree.estimators.placement import on_host
 from gputree.inputs.targets import read_single_target, read_weights
 

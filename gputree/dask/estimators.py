@@ -13,16 +13,17 @@ from gputree.dask import answers
 from gputree.dask.shares import Table
 from gputree.dask.supervision import run_members
 from gputree.estimators import boosting
+from gputree.estimators.boosting_base import Boosting, check_validation
 from gputree.estimators.boosting_fit import collect_rounds
 from gputree.inputs.features import MAX_ROWS
 from gputree.kernels import Kernels
 from gputree.team import TeamBroken
 
 
-class DaskBoosting(boosting.Boosting):
+class DaskBoosting(Boosting):
     """Methods that get a Dask collection use the cluster. For other X they are the local ones."""
 
-    _local: ClassVar[type[boosting.Boosting]]
+    _local: ClassVar[type[Boosting]]
 
     def fit(
         self,
@@ -39,7 +40,7 @@ class DaskBoosting(boosting.Boosting):
         X is a Dask array or frame. The other arguments may be partitioned in any way, or be in
         memory. If a worker is lost, this raises a RuntimeError and keeps the finished rounds.
         """
-        boosting.check_validation(X_val, y_val, sample_weight_val)
+        check_validation(X_val, y_val, sample_weight_val)
         tables = [{"X": X, "y": y, "sample_weight": sample_weight}]
         if X_val is not None:
             tables.append({"X_val": X_val, "y_val": y_val, "sample_weight_val": sample_weight_val})
@@ -110,7 +111,7 @@ class DaskBoosting(boosting.Boosting):
 
     def _read(self, X: Any, unseen: float = np.nan) -> tuple[Kernels, Space, Array]:
         if is_dask_collection(X):  # NumPy would quietly fetch the whole table
-            raise TypeError("The staged methods take rows in memory. Pass X.compute().")
+            raise TypeError("apply and the staged methods take rows in memory. Pass X.compute().")
         return super()._read(X, unseen)
 
 

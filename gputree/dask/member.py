@@ -12,7 +12,7 @@ from gputree.dask.comms import WorkerTeam
 from gputree.dask.merges import refuse_merges
 from gputree.dask.shares import Share, join
 from gputree.estimators.base import Training
-from gputree.estimators.boosting import Boosting
+from gputree.estimators.boosting_base import Boosting
 from gputree.team import TeamBroken
 
 Seat = tuple[str, int]

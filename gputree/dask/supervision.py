@@ -12,7 +12,7 @@ from distributed import Client
 from gputree.dask import member
 from gputree.dask.shares import Table
 from gputree.dask.watching import Watch, pause, release, results_of
-from gputree.estimators.boosting import Boosting
+from gputree.estimators.boosting_base import Boosting
 from gputree.team import TeamBroken
 
 CAUSE_SECONDS = 10.0

@@ -121,8 +121,8 @@ class Estimator(Saveable, BaseEstimator):
             y, weights = (value if at is HOST else move(value, at, space) for at, value in others)
             weights = read_weights(space, weights, X.shape[0], team)
             matrix, used = move(X, home, space), schema
-            if weights is not None and schema.nominal and schema is not known:
-                used = drop_weightless_levels(space, matrix, schema, weights, team)
+            if weights is not None and schema.nominal:
+                used = drop_weightless_levels(space, matrix, schema, weights, team, known)
             return use(Training(kernels, parameters, used, matrix, y, weights))
 
         try:
@@ -160,6 +160,9 @@ class Estimator(Saveable, BaseEstimator):
         state = {k: v for k, v in vars(self).items() if not k.endswith("_")}
         schema = attributes["schema_"]
         state.update(attributes, n_features_in_=schema.n_features)
+        if state.get("warm_start") and self.__sklearn_is_fitted__():
+            low, high = np.stack([self.feature_range_, state["feature_range_"]], axis=1)
+            state["feature_range_"] = np.stack([low.min(axis=0), high.max(axis=0)])
         if schema.names:
             state["feature_names_in_"] = np.array(schema.names, object)
         self.__dict__ = state

@@ -138,7 +138,7 @@ class RandomForest(ForestParameters):
 
         has_same_rows = is_kept("n_samples_") and is_kept("running_weights_")
         changes = {
-            "the columns of X": self.schema_ != training.schema,
+            "the columns of X": not training.schema.continues(self.schema_),
             "the outputs of y": not is_kept("n_outputs_"),
             "the classes": not is_kept("classes_"),
             "the rows, weights or bootstrap, which oob_score needs,": self.oob_score

@@ -13,6 +13,7 @@ from gputree.ensemble.bootstrap import Bootstrap, fill_bags
 from gputree.estimators.base import Training
 from gputree.estimators.growth import Growth
 from gputree.estimators.parameters import (
+    FLAG,
     FORMS,
     NON_NEGATIVE,
     check_parameter,
@@ -174,7 +175,9 @@ def _read_cut(x: Any, threshold: Any) -> tuple[np.ndarray, float]:
     matrix, schema = read_training_features(table, HOST, [0] if is_set else "from_dtype")
     column = matrix[:, 0]
     if schema.is_numeric and not is_set:
-        check_parameter("threshold", threshold, (THRESHOLD,))
+        check_parameter(
+            "threshold", threshold, (THRESHOLD, FLAG) if schema.codings else (THRESHOLD,)
+        )
         return column, float(threshold)
     if schema.nominal and not is_set:
         raise ValueError("The levels of x have no order. As threshold, pass a set of them.")

@@ -40,6 +40,8 @@ class Cut(NamedTuple):
         elif math.isnan(self.above):
             sides = f"{name} is not missing", f"{name} is missing"
             return (sides[1], sides[0]) if self.listed and self.missing_left else sides
+        elif coding and coding.kind == "boolean" and (self.below, self.above) == (0, 1):
+            left, right = f"{name} is False", f"{name} is True"
         else:
             cut = _threshold_text(coding, self.below, self.above)
             left, right = f"{name} <= {cut}", f"{name} > {cut}"

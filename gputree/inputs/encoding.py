@@ -12,11 +12,12 @@ from gputree.inputs import levels, numbers, resident, times
 from gputree.inputs.accidents import refuse_accidents
 from gputree.inputs.cells import Categories, Column, Numbers, Times, from_cells
 from gputree.inputs.pooling import kind_of, pooled
-from gputree.inputs.schema import LEVEL_KINDS, Coding, Label, Schema
-from gputree.team import ALONE, Team
+from gputree.inputs.schema import LEVEL_KINDS, NUMBER_KINDS, Coding, Label, Schema
+from gputree.team import Team
 
 KIND_WORDS = {
     "number": "numbers",
+    "boolean": "booleans",
     "text": "text",
     "nominal": "categories",
     "ordered": "categories",
@@ -50,7 +51,8 @@ def learn(
         column = as_numbers(space, column, name, is_training=True)
     column = pooled(space, column, name, team, _is_empty)
     if isinstance(column, Numbers):
-        return column, None
+        is_boolean = all(team.gather(_holds_only_booleans(space, column)))
+        return column, Coding(feature, "boolean") if is_boolean else None
     if all(team.gather(_is_empty(space, column))):
         return column, Coding(feature, "empty")
     if isinstance(column, Times):
@@ -70,6 +72,27 @@ def learn(
     return column, Coding(feature, "nominal" if labels else "empty", labels)
 
 
+def learn_more(
+    space: Space, column: Column, known: Coding | None, key: str | int, choice: Choice, team: Team
+) -> tuple[Column, Coding | None]:
+    """`learn` for a fit that goes on. Known levels keep their numbers, and new ones follow."""
+    if known and known.kind == "empty" and not all(team.gather(_is_empty(space, column))):
+        return learn(space, column, known.feature, key, choice, team)
+    if known is None or known.kind not in LEVEL_KINDS:
+        return column, known
+    name = column_name(key)
+    _encode_levels(space, column, known, name, np.nan)  # refuses a change of kind
+    column, found = learn(space, column, 0, key, Choice(frozenset([0])), team)
+    assert found is not None
+    new = [label for label in found.levels if label not in known.positions]
+    if new and known.kind == "ordered":
+        raise ValueError(
+            f"warm_start cannot go on: {name} has the new level {new[0]!r}, which has no place in "
+            "the order that was fitted. Declare all levels before the first fit."
+        )
+    return column, replace(known, levels=levels.choose_levels([*known.levels, *new], True, name))
+
+
 def encode(
     space: Space,
     column: Column,
@@ -81,7 +104,7 @@ def encode(
 ) -> Array:
     """(rows,) of a dtype that float64 holds, NaN where missing. A new level becomes `unseen`."""
     kind = "number" if coding is None else coding.kind
-    if kind in ("number", "empty") and isinstance(column, Numbers):
+    if kind in ("number", *NUMBER_KINDS) and isinstance(column, Numbers):
         return _encode_numbers(space, column, name, is_training)
     if coding and isinstance(column, Times) and column.kind == kind:
         values = times.to_seconds(space, column, coding.origin)
@@ -119,15 +142,20 @@ def mark_empty(space: Space, X: Array, schema: Schema, team: Team) -> Schema:
 
 
 def drop_weightless_levels(
-    space: Space, X: Array, schema: Schema, weights: Array, team: Team = ALONE
+    space: Space, X: Array, schema: Schema, weights: Array, team: Team, earlier: Schema | None
 ) -> Schema:
-    """Forget the levels that only rows of weight 0 have, and number the rest anew in X."""
+    """Forget the levels that only rows of weight 0 have, and number the rest anew in X.
+
+    The levels of an `earlier` fit stay.
+    """
     xp, codings = space.xp, dict(schema.coding_of)
     has_zeros = any(team.gather(bool(space.to_host(xp.any(weights == 0)))))
     for feature in schema.nominal if has_zeros else ():
         values, known = X[:, feature], codings[feature].levels
         codes = space.cast(xp.where(xp.isnan(values) | (weights == 0), -1.0, values), xp.int64)
         stays = team.sum(levels.count_levels(space, Categories(codes, list(known)))) > 0
+        if earlier and feature in earlier.nominal:
+            stays[: len(earlier.coding_of[feature].levels)] = True
         X[:, feature] = space.cast(levels.look_up(space, codes, stays.cumsum() - 1, float), X.dtype)
         kept = tuple(compress(known, stays))
         codings[feature] = Coding(feature, "nominal" if kept else "empty", kept)
@@ -176,6 +204,13 @@ def _missing(space: Space, column: Column) -> Array:
     if isinstance(column, Numbers):
         return space.xp.isnan(_encode_numbers(space, column, "X", is_training=False))
     return column.missing if isinstance(column, Times) else column.codes < 0
+
+
+def _holds_only_booleans(space: Space, column: Numbers) -> bool:
+    """Besides missing values."""
+    if space is HOST and column.values.dtype == object:
+        return all(isinstance(c, bool | np.bool_) or numbers.is_missing(c) for c in column.values)
+    return column.values.dtype == space.xp.bool
 
 
 def _is_empty(space: Space, column: Column) -> bool:

@@ -35,30 +35,36 @@ def read_training_features(
     """X as a matrix in `home`, the space where it lives.
 
     A fit that goes on from an earlier one passes its schema as `known`. If the columns are the
-    same, they keep their codings. In a `team`, X is one member's rows, and the schema is of all.
+    same, they keep their codings, which may gain levels.
+    In a `team`, X is one member's rows, and the schema is of all.
     """
     table, names = as_table(X, home, is_training=True)
     n_features = table.shape[1]
     choice = _resolve_choice(categorical_features, names, n_features)
     is_same = known and (known.names, known.n_features) == (names, n_features)
-    if known and is_same and known.codings and choice.named <= known.coding_of.keys():
-        return home.call(_encoded, table, known, names, home, np.nan), known
-    matrix = None if choice.named else _plain_matrix(table, home, is_training=True)
+    if not (known and is_same and choice.named <= known.coding_of.keys()):
+        known = None
+    is_plain = not (choice.named or (known and known.codings))
+    matrix = _plain_matrix(table, home, is_training=True) if is_plain else None
     if all(team.gather(matrix is not None)):
-        schema = Schema(n_features, names)
-        return matrix, home.call(
-            encoding.mark_empty, home, matrix, schema, team
-        ) if names else schema
+        schema = known or Schema(n_features, names)
+        if names and not known:
+            schema = home.call(encoding.mark_empty, home, matrix, schema, team)
+        return matrix, schema
 
     def convert() -> tuple[Array, Schema]:
         values, codings = [], []
         for i, column in enumerate(columns_of(table, home, is_training=True)):
             key = names[i] if names else i
-            column, coding = encoding.learn(home, column, i, key, choice, team)
+            if known:
+                coding = known.coding_of.get(i)
+                column, coding = encoding.learn_more(home, column, coding, key, choice, team)
+            else:
+                column, coding = encoding.learn(home, column, i, key, choice, team)
             values.append(encoding.encode(home, column, coding, column_name(key), is_training=True))
             codings += [coding] if coding else []
         matrix, schema = encoding.stack(home, values), Schema(n_features, names, tuple(codings))
-        return matrix, encoding.mark_empty(home, matrix, schema, team)
+        return matrix, schema if known else encoding.mark_empty(home, matrix, schema, team)
 
     return home.call(convert)
 

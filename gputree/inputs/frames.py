@@ -80,7 +80,7 @@ def plain_matrix(native: Any, is_training: bool) -> np.ndarray | None:
         dtypes = set(native.dtypes.tolist())
         if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
             return None
-        if is_training and np.dtype(np.longdouble) in dtypes - {np.dtype(float)}:
+        if is_training and dtypes & ({np.dtype(np.longdouble), np.dtype(bool)} - {np.dtype(float)}):
             return None
         is_wide = is_training and any(map(may_round, dtypes - {np.dtype(float)}))
         matrix = native.to_numpy(float_type(np.result_type(*dtypes)))

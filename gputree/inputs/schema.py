@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -15,7 +15,8 @@ Label: TypeAlias = str | int | float | bool
 
 LEVEL_KINDS = "nominal", "ordered"
 TIME_KINDS = "datetime", "instant", "duration", "time"
-KINDS = (*LEVEL_KINDS, *TIME_KINDS, "empty")
+NUMBER_KINDS = "boolean", "empty"
+KINDS = (*LEVEL_KINDS, *TIME_KINDS, *NUMBER_KINDS)
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Coding:
     instant   seconds since 1970 in UTC, less `origin`
     duration  seconds, less `origin`
     time      seconds since midnight, less `origin`
+    boolean   0 for False, and 1 for True
     empty     a number, or NaN for all else: no row in training told the kind
     ========  ==================================================================
     """
@@ -66,12 +68,25 @@ class Schema:
     @cached_property
     def is_numeric(self) -> bool:
         """Whether a matrix of numbers is taken as it is."""
-        return all(coding.kind == "empty" for coding in self.codings)
+        return all(coding.kind in NUMBER_KINDS for coding in self.codings)
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
         """The names, or else x0, x1, ..."""
         return self.names or tuple(f"x{i}" for i in range(self.n_features))
+
+    def continues(self, earlier: "Schema") -> bool:
+        """Whether trees that were fitted under `earlier` can read this schema's values."""
+
+        def holds(old: Coding | None, new: Coding | None) -> bool:
+            if old and new and old.kind == "nominal":
+                return replace(new, levels=new.levels[: len(old.levels)]) == old
+            return old == new or (old is not None and old.kind == "empty")
+
+        return (self.n_features, self.names) == (earlier.n_features, earlier.names) and all(
+            holds(earlier.coding_of.get(feature), self.coding_of.get(feature))
+            for feature in self.coding_of.keys() | earlier.coding_of.keys()
+        )
 
     def to_json(self) -> dict[str, Any]:
         """Dicts, lists and scalars that ``json.dumps`` writes as standard JSON."""

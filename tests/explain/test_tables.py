@@ -31,9 +31,11 @@ def holds(condition, table):
     name, test = condition.split(" ", 1)
     column, or_missing = table[name], test.endswith(" or missing")
     test = test.removesuffix(" or missing")
-    if test.startswith("is"):
+    if test in ("is missing", "is not missing"):
         return column.isna() == (test == "is missing")
-    if "{" in test:
+    if test.startswith("is"):
+        is_true = column == (test == "is True")
+    elif "{" in test:
         is_true = column.isin(test[test.index("{") + 1 : -1].split(", ")) != test.startswith("not")
     else:
         sign, text = test.split(" ", 1)

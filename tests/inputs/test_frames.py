@@ -4,6 +4,7 @@ import datetime as dt
 import itertools
 import json
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -162,12 +163,48 @@ def test_nested_cells_are_refused(holder):
         learned(HOLDERS[holder]({"a": [[1, 2], [3, 4]]}))
 
 
-def test_a_warm_start_keeps_the_levels_of_the_first_fit():
-    X, y = shop()
-    model = gputree.GradientBoostingRegressor(n_estimators=2, warm_start=True).fit(X, y)
-    schema = model.schema_
-    model.set_params(n_estimators=3).fit(X.replace("Oslo", "Aden"), y)
-    assert (model.schema_, model.n_estimators_) == (schema, 3)
+ENSEMBLES = [
+    partial(gputree.GradientBoostingRegressor, learning_rate=1, min_samples_leaf=1),
+    partial(gputree.RandomForestRegressor, bootstrap=False),
+]
+
+
+@pytest.mark.parametrize("make", ENSEMBLES)
+@pytest.mark.parametrize("first", [["m", "z", "m", "z"], [None] * 4, [np.nan] * 4])
+def test_a_warm_start_learns_new_levels(make, first):
+    before, after = pd.DataFrame({"a": first}), pd.DataFrame({"a": ["a", "b", "z", "unused"]})
+    model = make(n_estimators=1, warm_start=True).fit(before, [0, 4, 0, 4])
+    earlier = model.apply(before)
+    model.set_params(n_estimators=2).fit(after, [10, 20, 4, 99], [1, 1, 1, 0])
+    a, b = model.predict(after[:2])
+    assert b - a == pytest.approx(5 if hasattr(model, "bootstrap") else 10)
+    assert (model.apply(before)[:, :1] == earlier).all()
+    assert model.out_of_range(after)[:, 0].tolist() == [False, False, False, True]
+    assert not model.out_of_range(before).any()
+
+
+@pytest.mark.parametrize("make", ENSEMBLES)
+def test_a_warm_start_takes_a_blank_column_but_no_new_ordered_level(make):
+    def table(x, levels):
+        return pd.DataFrame({"x": x, "grade": pd.Categorical(levels, ordered=True)})
+
+    model = make(n_estimators=1, warm_start=True).fit(table([1, 2], ["a", "c"]), [0, 1])
+    model.set_params(n_estimators=2).fit(table(np.nan, ["c", "c"]), [0, 1])
+    assert model.feature_range_.tolist() == [[1, 0], [2, 1]]
+    with pytest.raises(ValueError, match=r"'grade'.*new level 'b'"):
+        model.set_params(n_estimators=3).fit(table([1, 2], ["a", "b"]), [0, 1])
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+@pytest.mark.parametrize(("last", "right"), [(True, "is True:"), (None, "is True or missing:")])
+def test_rules_name_booleans(holder, last, right):
+    X = HOLDERS[holder]({"a": [False, False, True, last], "b": [1.0] * 4})
+    model = gputree.DecisionTreeRegressor().fit(X, [0, 0, 1, 1])
+    text = gputree.export_text(pickle.loads(pickle.dumps(model)))
+    assert "a is False:" in text
+    assert f"a {right}" in text
+    assert model.predict(pd.DataFrame({"a": [0, 1], "b": 1})).tolist() == [0, 1]
+    assert gputree.score_split(X["a"], [0, 0, 1, 1], False).gain == 1
 
 
 def shop_schema():
