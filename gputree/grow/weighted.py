@@ -12,13 +12,18 @@ from gputree.arrays import Array
 from gputree.grow.statistics import whole_weights
 from gputree.kernels import Kernels
 from gputree.kernels.interface import Samples, Segments, Weighting
-from gputree.rules import HALF_BUDGET, SMALLEST_NORMAL, fixed_by_count, fixed_by_weight
+from gputree.rules import HALF_BUDGET, SMALLEST_NORMAL, fixed_by_count, fixed_by_weight, float_bits
 
 rounding = fixed_by_count  # replaced by `WeightedRows.apply`
 
 
 def fixed(value: Any, per_unit: Any, steps: Any, weight: Any) -> Any:
     return rounding(value * per_unit, steps, weight)
+
+
+def _size_bits(value: Any) -> Any:
+    """They order as the sizes do, with NaN last."""
+    return float_bits(abs(value))
 
 
 def unit_above(magnitude: float) -> float:
@@ -47,6 +52,9 @@ class WeightedRows:
             self.lightest = min(team.gather(lightest))
         self.steps = HALF_BUDGET / unit_above(float(self.total)) * 2
         """Per unit of a value, for a row of integer weight 1."""
+        self._scale = self.steps, 1 if self.weights is None else self.weights
+        by_weight = self.weighting is Weighting.FRACTIONAL
+        self._rounding = fixed_by_weight if by_weight else fixed_by_count
         self.all = xp.arange(self.n_rows, dtype=xp.int32, device=space.device)
         self.root = Segments.of_sizes(space, [self.n_rows])
         self._buffers: dict[str, Array] = {}
@@ -73,10 +81,7 @@ class WeightedRows:
 
     def round(self, rule: Callable[..., Any], out: Array, *args: Any) -> Array:
         """`apply` a rule that calls `fixed`. It gets `steps` and the weights as last arguments."""
-        by_weight = self.weighting is Weighting.FRACTIONAL
-        weights = 1 if self.weights is None else self.weights
-        names = {"rounding": fixed_by_weight if by_weight else fixed_by_count}
-        return self.kernels.apply(rule, out, *args, self.steps, weights, **names)
+        return self.kernels.apply(rule, out, *args, *self._scale, rounding=self._rounding)
 
     def buffer(self, name: str) -> Array:
         if name not in self._buffers:
@@ -85,21 +90,18 @@ class WeightedRows:
 
     def unit(self, values: Array) -> float:
         """A power of two above all of `values` in size."""
-        xp, largest = self.space.xp, 0.0
-        if self.n_rows:
-            largest = float(self.space.to_host(xp.maximum(xp.max(values), -xp.min(values))))
-        largest = self.team.max(largest)
+        bits = self.kernels.fold(_size_bits, values)[1] if self.n_rows else 0
+        largest = self.team.max(np.int64(bits).view(np.float64).item())
         if not largest < 2.0**1020:
             raise ValueError("Boosting has diverged. Lower learning_rate.")
         return unit_above(largest)
 
     def mean(self, values: Array) -> float:
-        space, unit = self.space, self.unit(values)
-        integers = self.round(
-            fixed, space.view(self.buffer("sum"), space.xp.int64), values, 1 / unit
-        )
-        total: int = self.team.sum(int(space.to_host(space.xp.sum(integers))))
-        return total / self.total / self.steps * unit
+        unit, total = self.unit(values), 0
+        if self.n_rows:
+            args = values, 1 / unit, *self._scale
+            total = self.kernels.fold(fixed, *args, rounding=self._rounding)[0]
+        return float(self.team.sum(total) / self.total / self.steps * unit)
 
     def quantile(self, values: Array, alpha: float) -> float:
         return float(self.quantiles(values, self.all, self.root, alpha)[0])

@@ -304,6 +304,9 @@ class Kernels(Protocol):
         `args` are contiguous vectors or scalars. `names` replace the rule's globals.
         """
 
+    def fold(self, rule: Callable[..., Any], *args: Any, **names: Any) -> tuple[int, int]:
+        """The sum and the greatest of what `apply` would give, as int64, for one row or more."""
+
     def map(self, function: Callable[[int], T], items: Sequence[int], cells: int) -> list[T]:
         """Run array code of about `cells` cells for each item, in threads where that helps."""
 

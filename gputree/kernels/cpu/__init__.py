@@ -40,6 +40,7 @@ class CpuKernels(Threaded):
     partition_rows = partition.partition_rows
     partition_items = partition.partition_items
     apply = elementwise.apply
+    fold = elementwise.fold
     map = elementwise.map_items
     encode = encoding.encode
     accumulate = histograms.accumulate

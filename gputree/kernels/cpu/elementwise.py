@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from gputree.arrays import Array
 from gputree.kernels.cpu.intrinsics import at, elements
-from gputree.kernels.cpu.threads import MIN_TASK_CELLS, Task, Threaded, task_kernel
+from gputree.kernels.cpu.threads import MIN_TASK_CELLS, Task, Threaded, part_of, task_kernel
 
 T = TypeVar("T")
 
@@ -30,6 +32,24 @@ def _fill_table(task: Task, out: Array, args: tuple[Any, ...]) -> None:
         values = rule(*elements(args, row))
         for column in range(len(values)):
             out[row * at(len(values)) + at(column)] = values[column]
+
+
+def fold(kernels: Threaded, rule: Callable[..., Any], *args: Any, **names: Any) -> tuple[int, int]:
+    n_rows = len(args[0])
+    n_tasks = min(n_rows, kernels.n_tasks(n_rows // 8))
+    found = np.empty((2, n_tasks), np.int64)
+    kernel = task_kernel(_fold, rule=rule, **names)
+    kernels.launch(kernel, np.array((0, n_rows)), found, args, parts=n_tasks)
+    return int(found[0].sum()), int(found[1].max())
+
+
+def _fold(task: Task, found: Array, args: tuple[Any, ...]) -> None:
+    first, last = part_of(task[1], task[2], found.shape[1])
+    total, greatest = 0, -(2**63)
+    for row in range(at(first), at(last)):
+        value = rule(*elements(args, row))
+        total, greatest = total + value, max(greatest, value)
+    found[0, task[2]], found[1, task[2]] = total, greatest
 
 
 def map_items(

@@ -42,6 +42,7 @@ class PortableKernels:
     partition_rows = partition.partition_rows
     partition_items = partition.partition_items
     apply = elementwise.apply
+    fold = elementwise.fold
     map = elementwise.map_items
     encode = encoding.encode
     accumulate = histograms.accumulate

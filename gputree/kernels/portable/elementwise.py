@@ -21,6 +21,13 @@ def apply(
     return out
 
 
+def fold(kernels: Kernels, rule: Callable[..., Any], *args: Any, **names: Any) -> tuple[int, int]:
+    space, xp = kernels.space, kernels.space.xp
+    values = kernels.apply(rule, space.empty(args[0].shape[0], xp.int64), *args, **names)
+    total, greatest = space.to_host(xp.stack([xp.sum(values), xp.max(values)])).tolist()
+    return total, greatest
+
+
 def map_items(
     kernels: Kernels, function: Callable[[int], T], items: Sequence[int], cells: int
 ) -> list[T]:
