@@ -4,7 +4,7 @@ from typing import Protocol
 
 from gputree.arrays import Array
 from gputree.kernels import Kernels
-from gputree.kernels.interface import Cuts, Neighbours, Search, Segments, Summary
+from gputree.kernels.structures import Cuts, Neighbours, Search, Segments, Summary
 
 
 class Columns(Protocol):

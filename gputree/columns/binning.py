@@ -14,7 +14,7 @@ import numpy as np
 from gputree.arrays import HOST, Array, Space
 from gputree.columns.digests import digests
 from gputree.kernels import Kernels, make_kernels
-from gputree.kernels.interface import (
+from gputree.kernels.structures import (
     LEVEL_BITS,
     MISSING_ITEM,
     NO_LEVEL,

@@ -12,7 +12,7 @@ from gputree.arrays import Array
 from gputree.columns import Columns
 from gputree.columns.nominal import nominal_splits, with_levels
 from gputree.kernels import Kernels
-from gputree.kernels.interface import (
+from gputree.kernels.structures import (
     LEVEL_BITS,
     BinCuts,
     Bins,

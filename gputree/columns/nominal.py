@@ -11,7 +11,7 @@ import numpy as np
 
 from gputree.arrays import Array, Space
 from gputree.columns.sorted import SortedColumns
-from gputree.kernels.interface import LEVEL_BITS, Cuts, Search, Segments, Summary
+from gputree.kernels.structures import LEVEL_BITS, Cuts, Search, Segments, Summary
 from gputree.model.tree import Tree
 
 LEVEL_MASK = (1 << LEVEL_BITS) - 1

@@ -15,7 +15,7 @@ from gputree.arrays import Array
 from gputree.columns.sorted import SortedColumns
 from gputree.kernels import Kernels
 from gputree.kernels.cpu import CpuKernels, ranks
-from gputree.kernels.interface import Cuts, Neighbours, Search, Segments, Summary
+from gputree.kernels.structures import Cuts, Neighbours, Search, Segments, Summary
 
 MAX_DRAWN_SHARE = 0.6
 """Past this share of the features, sorting them takes longer than keeping them all in order."""

@@ -5,7 +5,7 @@ from gputree.columns import Columns
 from gputree.columns.ranked import RankedColumns, SharedRanks, prefers_ranks
 from gputree.columns.sorted import SortedColumns, sort_columns
 from gputree.kernels import Kernels
-from gputree.kernels.interface import Segments
+from gputree.kernels.structures import Segments
 
 
 class SharedItems:

@@ -2,7 +2,7 @@
 
 from gputree.arrays import Array
 from gputree.kernels import Kernels
-from gputree.kernels.interface import MISSING_ITEM, Cuts, Neighbours, Search, Segments, Summary
+from gputree.kernels.structures import MISSING_ITEM, Cuts, Neighbours, Search, Segments, Summary
 
 
 class SortedColumns:

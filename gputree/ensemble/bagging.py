@@ -13,7 +13,7 @@ from gputree.ensemble.bootstrap import Bootstrap, fill_bags
 from gputree.grow.exact import Task
 from gputree.grow.statistics import CentredTargets
 from gputree.kernels import Kernels, make_kernels
-from gputree.kernels.interface import Segments
+from gputree.kernels.structures import Segments
 from gputree.model.prediction import ForestPredictor
 from gputree.model.tree import Tree
 

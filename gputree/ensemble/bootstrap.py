@@ -10,7 +10,7 @@ from gputree.arrays import HOST, Array, Space
 from gputree.grow.exact import Task
 from gputree.grow.statistics import summarise, whole_weights
 from gputree.kernels import Kernels
-from gputree.kernels.interface import Samples, Segments, Weighting
+from gputree.kernels.structures import Samples, Segments, Weighting
 
 MAX_DRAWS = 2**31 - 1
 ROW_STREAM = (1 << 30) + 2

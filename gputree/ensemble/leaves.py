@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.arrays import HOST, Space
-from gputree.kernels.interface import Segments
+from gputree.kernels.structures import Segments
 from gputree.model.tree import Tree
 
 

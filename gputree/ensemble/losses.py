@@ -12,7 +12,7 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.elementary import exp, log, sigmoid, softplus
 from gputree.grow.weighted import WeightedRows
-from gputree.kernels.interface import Segments
+from gputree.kernels.structures import Segments
 from gputree.rules import float64, maximum, rounded, where
 
 LEAST_HESSIAN = 1e-3

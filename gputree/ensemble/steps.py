@@ -19,7 +19,7 @@ from gputree.grow.sampling import FeatureSampler
 from gputree.grow.statistics import CentredTargets, Statistics
 from gputree.grow.stopping import Limits, trim
 from gputree.grow.weighted import WeightedRows
-from gputree.kernels.interface import Segments
+from gputree.kernels.structures import Segments
 from gputree.model.tree import Tree
 
 MIN_LEVEL_ROWS = 10

@@ -39,7 +39,7 @@ from gputree.inputs.features import read_features, read_training_features
 from gputree.inputs.frames import as_frame, series_as_frame
 from gputree.inputs.numbers import as_array
 from gputree.inputs.targets import read_targets, read_weights
-from gputree.kernels.interface import Weighting
+from gputree.kernels.structures import Weighting
 
 THRESHOLD = number("a number other than NaN", lambda v: not math.isnan(v))
 

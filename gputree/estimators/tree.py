@@ -27,7 +27,7 @@ from gputree.estimators.reporting import SplitReportMixin
 from gputree.grow.pruning import pruning_path
 from gputree.grow.statistics import CentredTargets
 from gputree.kernels import Kernels
-from gputree.kernels.interface import Segments
+from gputree.kernels.structures import Segments
 from gputree.model.prediction import Predictor, decision_path
 from gputree.model.tree import Tree
 

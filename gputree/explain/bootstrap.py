@@ -13,7 +13,7 @@ import numpy as np
 
 from gputree.arrays import HOST, Array
 from gputree.explain.level import Level, TrainingRows, on_host, run_totals, tie_margin
-from gputree.kernels.interface import (
+from gputree.kernels.structures import (
     MISSING_ITEM,
     POSITION_BITS,
     POSITION_MASK,

@@ -6,8 +6,8 @@ import numpy as np
 
 from gputree.arrays import HOST
 from gputree.explain.level import Level
-from gputree.kernels.interface import POSITION_BITS, POSITION_MASK
 from gputree.kernels.portable.scan import Scorer
+from gputree.kernels.structures import POSITION_BITS, POSITION_MASK
 from gputree.rules import NO_CUT
 
 MAX_POINTS = 500

@@ -12,7 +12,7 @@ from gputree.criteria import Criterion
 from gputree.grow.statistics import restore_gain, summarise, weigh
 from gputree.grow.stopping import ROUNDING
 from gputree.kernels import Kernels
-from gputree.kernels.interface import (
+from gputree.kernels.structures import (
     LEVEL_BITS,
     MISSING_ITEM,
     NO_LEVEL,

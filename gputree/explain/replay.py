@@ -10,7 +10,7 @@ from gputree.arrays import Array
 from gputree.explain.level import Level, TrainingRows
 from gputree.explain.text import count_leaves
 from gputree.grow.stopping import ROUNDING, Limits
-from gputree.kernels.interface import Segments
+from gputree.kernels.structures import Segments
 from gputree.model.prediction import Predictor
 from gputree.model.tree import Tree
 

@@ -8,7 +8,7 @@ from sklearn.utils import Bunch
 from gputree.arrays import Array
 from gputree.explain.level import Level, TrainingRows
 from gputree.kernels import Kernels
-from gputree.kernels.interface import Segments
+from gputree.kernels.structures import Segments
 from gputree.rules import NO_CUT
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gputree.arrays import Array
 from gputree.explain.level import Level, no_levels, run_totals
-from gputree.kernels.interface import MISSING_ITEM, POSITION_BITS, POSITION_MASK, Weighting
+from gputree.kernels.structures import MISSING_ITEM, POSITION_BITS, POSITION_MASK, Weighting
 
 MIN_ROWS_EACH_WAY = 2
 

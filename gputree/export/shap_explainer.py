@@ -18,7 +18,7 @@ from packaging.version import Version
 from gputree.arrays import HOST
 from gputree.export.ensemble import Ensemble
 from gputree.inputs import frames
-from gputree.kernels.interface import LEVEL_BITS, NO_LEVEL
+from gputree.kernels.structures import LEVEL_BITS, NO_LEVEL
 from gputree.model.tree import Tree
 
 MAX_BACKGROUND_NODES = 2**15 - 1 if Version(shap.__version__) < Version("0.54.1") else 2**31 - 1

@@ -15,7 +15,7 @@ import numpy as np
 
 from gputree.export.ensemble import Ensemble
 from gputree.inputs.schema import Schema
-from gputree.kernels.interface import LEVEL_BITS, NO_LEVEL
+from gputree.kernels.structures import LEVEL_BITS, NO_LEVEL
 from gputree.model.tree import Tree
 
 LEAF_NODE, THRESHOLD_NODE, CATEGORY_NODE = range(3)

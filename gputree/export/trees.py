@@ -12,7 +12,7 @@ import numpy as np
 from gputree.export.container import Pieces
 from gputree.export.faults import is_array, require
 from gputree.inputs.schema import Schema
-from gputree.kernels.interface import LEVEL_BITS, NO_LEVEL
+from gputree.kernels.structures import LEVEL_BITS, NO_LEVEL
 from gputree.model.prediction import MAX_FOREST_NODES
 from gputree.model.tree import Nodes, Splits, Tree
 

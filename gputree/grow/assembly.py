@@ -9,7 +9,7 @@ import numpy as np
 from gputree.arrays import Array, Space
 from gputree.grow.statistics import Statistics
 from gputree.grow.stopping import ROUNDING
-from gputree.kernels.interface import Cuts, Neighbours, Summary
+from gputree.kernels.structures import Cuts, Neighbours, Summary
 from gputree.model.tree import Nodes, Splits, Tree
 
 Arrays = TypeVar("Arrays", Nodes, Splits)

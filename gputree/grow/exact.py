@@ -14,7 +14,7 @@ from gputree.grow.pruning import prune
 from gputree.grow.sampling import FeatureSampler
 from gputree.grow.statistics import CentredTargets
 from gputree.grow.stopping import Limits
-from gputree.kernels.interface import Samples, Segments
+from gputree.kernels.structures import Samples, Segments
 from gputree.model.tree import Tree
 
 

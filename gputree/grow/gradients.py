@@ -10,7 +10,7 @@ from gputree.arrays import Array
 from gputree.columns.histograms import SummingColumns
 from gputree.grow.statistics import CentredTargets, summarise
 from gputree.grow.weighted import WeightedRows, fixed
-from gputree.kernels.interface import Segments, Summary, Weighting
+from gputree.kernels.structures import Segments, Summary, Weighting
 from gputree.rules import SMALLEST_NORMAL, maximum
 
 BLURRED = 2.0**20

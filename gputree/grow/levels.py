@@ -1,7 +1,7 @@
 """The level loop: the one way in which gputree grows trees.
 
 Each pass handles all the nodes of one depth at once: describe them, find their best cuts, choose
-which to split, and move their rows into the children. `gputree.kernels.interface` draws the layout.
+which to split, and move their rows into the children. `kernels/structures.py` draws the layout.
 """
 
 from itertools import count
@@ -12,7 +12,7 @@ from gputree.grow.assembly import Assembly
 from gputree.grow.sampling import FeatureSampler
 from gputree.grow.statistics import Statistics
 from gputree.grow.stopping import Limits, Stopping, trim
-from gputree.kernels.interface import Cuts, Search, Segments
+from gputree.kernels.structures import Cuts, Search, Segments
 from gputree.model.tree import Tree
 
 

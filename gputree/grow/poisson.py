@@ -3,7 +3,7 @@
 from gputree import criteria
 from gputree.arrays import Array
 from gputree.kernels import Kernels
-from gputree.kernels.interface import Samples, Segments, Summary, Weighting
+from gputree.kernels.structures import Samples, Segments, Summary, Weighting
 
 DEVIANCE_RANGE = 64.0
 """More than a row's `divergence` in target units, which is at most the log of 2^62, plus 1."""

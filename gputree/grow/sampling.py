@@ -6,7 +6,7 @@ import numpy as np
 
 from gputree.arrays import Array, Space
 from gputree.columns import Columns
-from gputree.kernels.interface import Segments
+from gputree.kernels.structures import Segments
 from gputree.rules import mix
 
 LEFT_STREAM, RIGHT_STREAM = 1 << 30, (1 << 30) + 1

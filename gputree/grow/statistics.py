@@ -9,7 +9,7 @@ from gputree.arrays import Array, Space
 from gputree.criteria import BITS_PER_NAT, Criterion
 from gputree.grow.poisson import summarise_counts
 from gputree.kernels import Kernels
-from gputree.kernels.interface import Samples, Segments, Summary, Weighting
+from gputree.kernels.structures import Samples, Segments, Summary, Weighting
 from gputree.rules import SMALLEST_NORMAL
 from gputree.team import ALONE, Team
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from gputree.arrays import Array, Space
 from gputree.grow.statistics import Statistics
-from gputree.kernels.interface import Cuts, Segments, Summary
+from gputree.kernels.structures import Cuts, Segments, Summary
 from gputree.model.tree import Tree
 
 ROUNDING = 1e-12

@@ -11,7 +11,7 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.grow.statistics import whole_weights
 from gputree.kernels import Kernels
-from gputree.kernels.interface import Samples, Segments, Weighting
+from gputree.kernels.structures import Samples, Segments, Weighting
 from gputree.rules import HALF_BUDGET, SMALLEST_NORMAL, fixed_by_count, fixed_by_weight, float_bits
 
 rounding = fixed_by_count  # replaced by `WeightedRows.apply`

@@ -12,8 +12,9 @@ from typing import Any, cast
 import numpy as np
 
 from gputree.arrays import HOST, Array
-from gputree.kernels.interface import Bins, Kernels, Samples, Segments, Summary
+from gputree.kernels.interface import Kernels
 from gputree.kernels.portable import statistics
+from gputree.kernels.structures import Bins, Samples, Segments, Summary
 from gputree.selection import Run, select
 from gputree.team import Team
 

@@ -8,7 +8,7 @@ import scipy.sparse
 
 from gputree.arrays import Array, Space
 from gputree.kernels import Kernels
-from gputree.kernels.interface import LEVEL_BITS, NO_LEVEL, Forest, Routes
+from gputree.kernels.structures import LEVEL_BITS, NO_LEVEL, Forest, Routes
 from gputree.model.tree import Tree, thresholds_of
 
 MAX_FOREST_NODES = 2**31 - 1

@@ -19,7 +19,7 @@ import scipy.sparse
 
 from gputree.arrays import HOST
 from gputree.kernels import make_kernels
-from gputree.kernels.interface import LEVEL_BITS
+from gputree.kernels.structures import LEVEL_BITS
 
 LEAF = -1
 """The child of a leaf."""

@@ -13,7 +13,7 @@ from gputree.kernels.cuda import compiler, descent
 from gputree.kernels.cuda import space as cuda_space
 from gputree.kernels.cuda.compiler import BLOCK, compiled, launch
 from gputree.kernels.cuda.warps import ALL_LANES, thread_index
-from gputree.kernels.interface import MISSING_CODE, Bins, Cuts, Search, Segments, Summary
+from gputree.kernels.structures import MISSING_CODE, Bins, Cuts, Search, Segments, Summary
 from gputree.model.prediction import ForestPredictor
 from tests.cuda.cases import CASES
 from tests.cuda.emulator import EmulatedSpace, KernelFault, emulated

@@ -5,7 +5,7 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.kernels.cpu.intrinsics import at, local_array, select
 from gputree.kernels.cpu.threads import Task, Threaded, task_kernel
-from gputree.kernels.interface import POSITION_MASK, Segments
+from gputree.kernels.structures import POSITION_MASK, Segments
 from gputree.rules import draw_finely
 
 BLOCK = 64

@@ -13,7 +13,7 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.kernels.cpu.intrinsics import at, prefetch
 from gputree.kernels.cpu.threads import Task, Threaded, part_of, task_kernel
-from gputree.kernels.interface import Bins, Segments
+from gputree.kernels.structures import Bins, Segments
 
 LOOKAHEAD = 96
 

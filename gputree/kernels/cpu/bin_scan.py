@@ -20,7 +20,8 @@ from gputree.kernels.cpu.intrinsics import at, local_array
 from gputree.kernels.cpu.nominal import order_items
 from gputree.kernels.cpu.scan import keep_best, prepare_scan, store_cut
 from gputree.kernels.cpu.threads import Task, Threaded, part_of
-from gputree.kernels.interface import (
+from gputree.kernels.portable.scan import first_best
+from gputree.kernels.structures import (
     MISSING_ITEM,
     POSITION_BITS,
     POSITION_MASK,
@@ -31,7 +32,6 @@ from gputree.kernels.interface import (
     Siblings,
     Summary,
 )
-from gputree.kernels.portable.scan import first_best
 from gputree.rules import NO_CUT
 
 Columns = tuple[Array, Array, int]  # `Bins.n_bins`, `Bins.is_nominal`, `Search.min_level_rows`

@@ -5,7 +5,7 @@ from gputree.criteria import Criterion, class_share, class_steps, entropy, gini
 from gputree.kernels.cpu.intrinsics import at, prefetch
 from gputree.kernels.cpu.statistics import LOOKAHEAD, launch_summary, weigh_node, weight_at
 from gputree.kernels.cpu.threads import Task, Threaded
-from gputree.kernels.interface import Samples, Segments, Summary
+from gputree.kernels.structures import Samples, Segments, Summary
 
 # Specialised by `compiled`.
 N_OUTPUTS = 0  # 0: any number

@@ -21,7 +21,7 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.criteria import Criterion, keeps_counts, log_gain
 from gputree.kernels.cpu.intrinsics import at, bits_float, float_bits, local_array, select
-from gputree.kernels.interface import MISSING_ITEM, POSITION_BITS, POSITION_MASK, Search
+from gputree.kernels.structures import MISSING_ITEM, POSITION_BITS, POSITION_MASK, Search
 from gputree.rules import NO_CUT, allowed, beats, gain, keeps_direction
 
 BLOCK = 64

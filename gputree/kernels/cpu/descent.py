@@ -11,7 +11,7 @@ from gputree.kernels.cpu.heaps import GROUP, Heaps, make_heaps, make_stages, sta
 from gputree.kernels.cpu.intrinsics import at, float_bits, local_array, prefetch, select
 from gputree.kernels.cpu.level_sets import is_in_wide_set, pack_sets
 from gputree.kernels.cpu.threads import Task, Threaded, task_kernel
-from gputree.kernels.interface import NO_LEVEL, Forest, Routes
+from gputree.kernels.structures import NO_LEVEL, Forest, Routes
 from gputree.rules import goes_left, level_goes_left
 
 NODE = np.dtype([("threshold", "f8"), ("left", "u4"), ("test", "u4")])

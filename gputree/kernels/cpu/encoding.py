@@ -5,7 +5,7 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.kernels.cpu.intrinsics import at, local_array, select
 from gputree.kernels.cpu.threads import Task, Threaded, task_kernel
-from gputree.kernels.interface import Bins
+from gputree.kernels.structures import Bins
 
 BLOCK = 128
 

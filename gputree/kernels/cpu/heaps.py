@@ -20,7 +20,7 @@ import numpy as np
 
 from gputree.arrays import HOST, MAGNITUDE_BITS, Array
 from gputree.kernels.cpu.intrinsics import at, float_bits, local_array, select
-from gputree.kernels.interface import LEVEL_BITS, NO_LEVEL, Forest
+from gputree.kernels.structures import LEVEL_BITS, NO_LEVEL, Forest
 
 GROUP = 8
 """Rows in step. Their slots stay in registers."""

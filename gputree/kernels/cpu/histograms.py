@@ -10,7 +10,7 @@ from gputree.arrays import Array
 from gputree.kernels.cpu.intrinsics import at, prefetch
 from gputree.kernels.cpu.lanes import add_lanes, load_lanes
 from gputree.kernels.cpu.threads import MAX_TASK_CELLS, Task, Threaded, part_of, task_kernel
-from gputree.kernels.interface import Bins, Segments
+from gputree.kernels.structures import Bins, Segments
 
 CLEARING_ROWS = 64
 """Clearing a histogram takes about as long as adding this many rows."""

@@ -8,7 +8,7 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
 from gputree.kernels.cpu.intrinsics import types
-from gputree.kernels.interface import POSITION_MASK
+from gputree.kernels.structures import POSITION_MASK
 
 LANES = 8
 HAS_COMPRESS = "+avx512f" in (

@@ -5,7 +5,7 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.kernels.cpu.intrinsics import at, prefetch
 from gputree.kernels.cpu.threads import Task, Threaded, task_kernel
-from gputree.kernels.interface import Segments
+from gputree.kernels.structures import Segments
 from gputree.rules import draw_below, quantile_weight
 
 _EQUAL = np.empty(0, np.int64)

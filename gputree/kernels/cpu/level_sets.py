@@ -13,7 +13,7 @@ import numpy as np
 
 from gputree.arrays import Array
 from gputree.kernels.cpu.intrinsics import at, select
-from gputree.kernels.interface import LEVEL_BITS, NO_LEVEL
+from gputree.kernels.structures import LEVEL_BITS, NO_LEVEL
 
 START_SHIFT = LEVEL_BITS + 2
 MAX_WORDS_PER_LEVEL = 4

@@ -11,7 +11,7 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.kernels.cpu.intrinsics import at, local_array, select
 from gputree.kernels.cpu.vectors import WIDTH, blend, lane_numbers, load, spread, store, swap_lanes
-from gputree.kernels.interface import MISSING_CODE, MISSING_ITEM, POSITION_BITS, POSITION_MASK
+from gputree.kernels.structures import MISSING_CODE, MISSING_ITEM, POSITION_BITS, POSITION_MASK
 from gputree.rules import int64
 
 MAX_NETWORK_ROWS = 1 << 13

@@ -5,7 +5,7 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.kernels.cpu.intrinsics import at
 from gputree.kernels.cpu.threads import Task, Threaded, part_of, task_kernel
-from gputree.kernels.interface import (
+from gputree.kernels.structures import (
     LEVEL_BITS,
     MISSING_CODE,
     MISSING_ITEM,

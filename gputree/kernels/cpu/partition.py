@@ -14,7 +14,7 @@ from gputree.arrays import Array
 from gputree.kernels.cpu.intrinsics import at, prefetch, select
 from gputree.kernels.cpu.lanes import HAS_COMPRESS, LANES, partition_lanes
 from gputree.kernels.cpu.threads import Task, Threaded, part_of, task_kernel
-from gputree.kernels.interface import (
+from gputree.kernels.structures import (
     MISSING_ITEM,
     POSITION_BITS,
     POSITION_MASK,

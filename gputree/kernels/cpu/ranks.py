@@ -15,7 +15,7 @@ from gputree.kernels.cpu.scan import scan_with
 from gputree.kernels.cpu.statistics import LOOKAHEAD, NODES_AHEAD, prefetch_rows
 from gputree.kernels.cpu.threads import Task, Threaded, task_kernel
 from gputree.kernels.cpu.vectors import WIDTH
-from gputree.kernels.interface import (
+from gputree.kernels.structures import (
     MISSING_CODE,
     MISSING_ITEM,
     POSITION_BITS,

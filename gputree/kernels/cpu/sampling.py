@@ -8,7 +8,7 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.kernels.cpu.intrinsics import at, select
 from gputree.kernels.cpu.threads import CACHE_LINE, Task, Threaded, task_kernel
-from gputree.kernels.interface import POSITION_BITS, Segments
+from gputree.kernels.structures import POSITION_BITS, Segments
 from gputree.rules import draw_below
 
 varies: Any = None  # specialised by `task_kernel`

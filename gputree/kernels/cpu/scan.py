@@ -32,8 +32,8 @@ from gputree.kernels.cpu.shortlist import (
     weigh_rows,
 )
 from gputree.kernels.cpu.threads import Task, Threaded, part_of, task_kernel
-from gputree.kernels.interface import POSITION_BITS, POSITION_MASK, Cuts, Search, Segments, Summary
 from gputree.kernels.portable.scan import first_best
+from gputree.kernels.structures import POSITION_BITS, POSITION_MASK, Cuts, Search, Segments, Summary
 from gputree.rules import NO_CUT
 
 # Specialised by `scan_with`.

@@ -39,7 +39,7 @@ from gputree.kernels.cpu.vectors import (
     spread,
     store,
 )
-from gputree.kernels.interface import MISSING_CODE
+from gputree.kernels.structures import MISSING_CODE
 from gputree.rules import HALF_BUDGET, NO_CUT, beats, int64
 
 MAX_ROWS = 64

@@ -13,7 +13,7 @@ from gputree.arrays import MAGNITUDE_BITS, Array
 from gputree.kernels.cpu.compiler import compiled
 from gputree.kernels.cpu.intrinsics import at, float32_bits, float_bits, prefetch, select
 from gputree.kernels.cpu.threads import Task, Threaded, task_kernel
-from gputree.kernels.interface import MISSING_CODE, POSITION_BITS, POSITION_MASK
+from gputree.kernels.structures import MISSING_CODE, POSITION_BITS, POSITION_MASK
 
 ROW_BLOCK = 256
 """Rows that are transposed together, in the first-level cache."""

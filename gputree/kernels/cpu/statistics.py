@@ -12,7 +12,7 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.kernels.cpu.intrinsics import at, bits_float, float_bits, prefetch, select
 from gputree.kernels.cpu.threads import Task, Threaded, task_kernel
-from gputree.kernels.interface import Samples, Segments, Summary, Weighting
+from gputree.kernels.structures import Samples, Segments, Summary, Weighting
 from gputree.rules import (
     fixed_by_count,
     fixed_by_weight,

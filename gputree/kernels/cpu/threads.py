@@ -18,7 +18,7 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.kernels.cpu.compiler import compiled
 from gputree.kernels.cpu.intrinsics import fetch_add, poll
-from gputree.kernels.interface import Segments
+from gputree.kernels.structures import Segments
 
 MIN_TASK_CELLS = 1 << 12
 """Handing over less work than this costs more than it saves."""

@@ -18,7 +18,8 @@ from gputree.kernels.cuda.warps import (
     thread_index,
     warp_sum,
 )
-from gputree.kernels.interface import POSITION_MASK, Kernels, Segments
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import POSITION_MASK, Segments
 from gputree.rules import draw_finely
 
 

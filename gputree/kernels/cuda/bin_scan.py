@@ -31,7 +31,8 @@ from gputree.kernels.cuda.warps import (
     lane,
     warp_sum,
 )
-from gputree.kernels.interface import BinCuts, Bins, Cuts, Kernels, Search, Siblings, Summary
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import BinCuts, Bins, Cuts, Search, Siblings, Summary
 from gputree.rules import NO_CUT, allowed, beats, gain, keeps_direction, level_mean
 
 N_WARPS = BLOCK // WARP

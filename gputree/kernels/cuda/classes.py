@@ -9,7 +9,8 @@ from gputree.criteria import Criterion, class_share, class_steps, entropy, gini
 from gputree.kernels.cuda.compiler import compiled, launch
 from gputree.kernels.cuda.statistics import integer_weights, launch_over_rows
 from gputree.kernels.cuda.warps import add_to_node, find_row, thread_index
-from gputree.kernels.interface import Kernels, Samples, Segments, Summary
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import Samples, Segments, Summary
 
 impurity_term: Any = None  # replaced in each compiled copy
 

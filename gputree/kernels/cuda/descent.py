@@ -8,8 +8,9 @@ from gputree.arrays import Array
 from gputree.kernels.cuda.compiler import compiled, launch
 from gputree.kernels.cuda.values import value_at, with_bits
 from gputree.kernels.cuda.warps import count_up_to, thread_index
-from gputree.kernels.interface import LEVEL_BITS, Forest, Kernels, Routes
+from gputree.kernels.interface import Kernels
 from gputree.kernels.portable import descent as portable
+from gputree.kernels.structures import LEVEL_BITS, Forest, Routes
 from gputree.rules import goes_left, level_goes_left
 
 

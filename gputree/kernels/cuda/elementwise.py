@@ -8,7 +8,8 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.kernels.cuda.compiler import compiled, launch
 from gputree.kernels.cuda.warps import search_row, thread_index
-from gputree.kernels.interface import Kernels, Segments
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import Segments
 
 READERS = "read_a", "read_b", "read_c", "read_d", "read_e", "read_f", "read_g"
 """``cupyx.jit`` has no ``*args``, so the kernel has this many, and a function that reads each."""

@@ -6,7 +6,8 @@ from gputree.arrays import Array
 from gputree.kernels.cuda.compiler import compiled, count_groups, launch
 from gputree.kernels.cuda.values import value_at, with_bits
 from gputree.kernels.cuda.warps import group, n_groups, thread_index
-from gputree.kernels.interface import Bins, Kernels
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import Bins
 
 
 def encode(kernels: Kernels, X: Array, rows: Array, high: np.ndarray, n_bins: np.ndarray) -> Bins:

@@ -25,7 +25,8 @@ from cupyx import jit
 from gputree.arrays import Array
 from gputree.kernels.cuda.compiler import BLOCK, BUSY_THREADS, compiled, launch_blocks
 from gputree.kernels.cuda.warps import block_index, count_up_to, group, index_in_block
-from gputree.kernels.interface import Bins, Kernels, Segments
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import Bins, Segments
 
 SHARED_WORDS = 12 << 10
 """48 KiB, which every card gives a block without being asked."""

@@ -22,15 +22,8 @@ from gputree.kernels.cuda.warps import (
     sum_before,
     thread_index,
 )
-from gputree.kernels.interface import (
-    MISSING_ITEM,
-    POSITION_MASK,
-    Bins,
-    Cuts,
-    Kernels,
-    Neighbours,
-    Segments,
-)
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import MISSING_ITEM, POSITION_MASK, Bins, Cuts, Neighbours, Segments
 
 WORDS_PER_TILE_CELL = 4
 """Fused kernels keep one word per cell and channel, where array code has many temporaries."""

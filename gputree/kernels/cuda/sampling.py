@@ -5,7 +5,8 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.kernels.cuda.compiler import compiled, launch
 from gputree.kernels.cuda.warps import thread_index
-from gputree.kernels.interface import POSITION_BITS, Kernels, Segments
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import POSITION_BITS, Segments
 from gputree.rules import draw_below
 
 

@@ -31,12 +31,12 @@ from gputree.kernels.cuda.warps import (
     thread_index,
     unsigned_key,
 )
-from gputree.kernels.interface import (
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import (
     MISSING_ITEM,
     POSITION_BITS,
     POSITION_MASK,
     Cuts,
-    Kernels,
     Search,
     Segments,
     Summary,

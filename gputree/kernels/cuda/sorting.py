@@ -6,8 +6,9 @@ from gputree.arrays import Array
 from gputree.kernels.cuda.compiler import compiled, count_groups, launch
 from gputree.kernels.cuda.space import FLOAT32_MAGNITUDE
 from gputree.kernels.cuda.warps import group, n_groups, thread_index
-from gputree.kernels.interface import MISSING_CODE, POSITION_BITS, Kernels
+from gputree.kernels.interface import Kernels
 from gputree.kernels.portable import sorting
+from gputree.kernels.structures import MISSING_CODE, POSITION_BITS
 
 FLOAT32_INFINITY = 0xFF << 23
 SHORT_COLUMN = 1 << 12

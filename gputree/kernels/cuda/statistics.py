@@ -13,7 +13,8 @@ from gputree.arrays import MAGNITUDE_BITS, Array
 from gputree.kernels.cuda.compiler import compiled, launch
 from gputree.kernels.cuda.space import SIGN_BIT
 from gputree.kernels.cuda.warps import add_to_node, find_row, layout, raise_node, thread_index
-from gputree.kernels.interface import Kernels, Samples, Segments, Summary, Weighting
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import Samples, Segments, Summary, Weighting
 from gputree.rules import (
     fixed_by_count,
     fixed_by_weight,

@@ -17,7 +17,7 @@ import numpy as np
 from cupyx import jit
 
 from gputree.arrays import Array
-from gputree.kernels.interface import Segments
+from gputree.kernels.structures import Segments
 
 WARP_BITS = 5
 WARP = 1 << WARP_BITS

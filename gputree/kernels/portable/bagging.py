@@ -1,8 +1,9 @@
 """Draw the rows of several trees, and give each tree its share of the sorted columns."""
 
 from gputree.arrays import Array
-from gputree.kernels.interface import POSITION_MASK, Kernels, Segments
+from gputree.kernels.interface import Kernels
 from gputree.kernels.portable.scan import column_batches
+from gputree.kernels.structures import POSITION_MASK, Segments
 
 
 def count_draws(

@@ -1,7 +1,8 @@
 """Send each row to a child by its bin."""
 
 from gputree.arrays import Array
-from gputree.kernels.interface import Bins, Kernels, Segments
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import Bins, Segments
 
 
 def partition_bins(

@@ -1,7 +1,9 @@
 """Score histograms with the same `Scorer` as sorted columns: each bin is one item."""
 
 from gputree.arrays import Array, Space
-from gputree.kernels.interface import (
+from gputree.kernels.interface import Kernels
+from gputree.kernels.portable.scan import first_best
+from gputree.kernels.structures import (
     MISSING_CODE,
     MISSING_ITEM,
     POSITION_BITS,
@@ -9,13 +11,11 @@ from gputree.kernels.interface import (
     BinCuts,
     Bins,
     Cuts,
-    Kernels,
     Search,
     Segments,
     Siblings,
     Summary,
 )
-from gputree.kernels.portable.scan import first_best
 from gputree.rules import NO_CUT
 
 

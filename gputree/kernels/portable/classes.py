@@ -2,8 +2,9 @@
 
 from gputree import criteria
 from gputree.arrays import Array
-from gputree.kernels.interface import Kernels, Samples, Segments, Summary
+from gputree.kernels.interface import Kernels
 from gputree.kernels.portable.statistics import integer_weights
+from gputree.kernels.structures import Samples, Segments, Summary
 
 
 def count_classes(

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from gputree.arrays import Array, Space
-from gputree.kernels.interface import LEVEL_BITS, NO_LEVEL, Forest, Kernels, Routes
+from gputree.kernels.interface import Kernels
 from gputree.kernels.portable.scan import column_batches
+from gputree.kernels.structures import LEVEL_BITS, NO_LEVEL, Forest, Routes
 
 
 def load_routes(kernels: Kernels, routes: Routes) -> object:

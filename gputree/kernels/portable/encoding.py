@@ -3,7 +3,8 @@
 import numpy as np
 
 from gputree.arrays import Array
-from gputree.kernels.interface import Bins, Kernels
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import Bins
 
 
 def encode(kernels: Kernels, X: Array, rows: Array, high: np.ndarray, n_bins: np.ndarray) -> Bins:

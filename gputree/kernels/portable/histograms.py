@@ -1,8 +1,9 @@
 """Sum each node's statistics by feature and bin."""
 
 from gputree.arrays import Array
-from gputree.kernels.interface import Bins, Kernels, Segments
+from gputree.kernels.interface import Kernels
 from gputree.kernels.portable.scan import column_batches
+from gputree.kernels.structures import Bins, Segments
 
 
 def accumulate(

@@ -1,7 +1,8 @@
 """Work on a grown tree's leaves, each of which still owns a range of the rows."""
 
 from gputree.arrays import Array
-from gputree.kernels.interface import Kernels, Segments
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import Segments
 
 
 def add_to_rows(kernels: Kernels, out: Array, rows: Array, nodes: Segments, values: Array) -> None:

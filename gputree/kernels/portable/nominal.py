@@ -1,12 +1,12 @@
 """Put each node's levels of a nominal feature in the order in which the scan should cut them."""
 
 from gputree.arrays import Array
-from gputree.kernels.interface import (
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import (
     MISSING_CODE,
     MISSING_ITEM,
     POSITION_BITS,
     POSITION_MASK,
-    Kernels,
     Search,
     Segments,
     Summary,

@@ -1,15 +1,9 @@
 """Send each row to a child, and reorder rows and items so that children are contiguous."""
 
 from gputree.arrays import Array
-from gputree.kernels.interface import (
-    MISSING_ITEM,
-    POSITION_MASK,
-    Cuts,
-    Kernels,
-    Neighbours,
-    Segments,
-)
+from gputree.kernels.interface import Kernels
 from gputree.kernels.portable.scan import column_batches
+from gputree.kernels.structures import MISSING_ITEM, POSITION_MASK, Cuts, Neighbours, Segments
 
 
 def route(

@@ -1,7 +1,8 @@
 """Bootstrap each node's rows, and fold the draws back onto the positions that they came from."""
 
 from gputree.arrays import Array
-from gputree.kernels.interface import Kernels, Segments
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import Segments
 
 
 def draw_positions(kernels: Kernels, nodes: Segments, keys: Array) -> Array:

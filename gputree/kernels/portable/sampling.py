@@ -1,8 +1,9 @@
 """Draw each node's features: a Fisher-Yates shuffle, keyed by the node's path."""
 
 from gputree.arrays import Array
-from gputree.kernels.interface import POSITION_BITS, Kernels, Segments
+from gputree.kernels.interface import Kernels
 from gputree.kernels.portable.scan import column_batches
+from gputree.kernels.structures import POSITION_BITS, Segments
 
 
 def draw_features(

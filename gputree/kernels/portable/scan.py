@@ -15,12 +15,12 @@ from collections.abc import Iterator
 
 from gputree.arrays import Array, Space
 from gputree.criteria import Criterion, keeps_counts, log_gain
-from gputree.kernels.interface import (
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import (
     MISSING_ITEM,
     POSITION_BITS,
     POSITION_MASK,
     Cuts,
-    Kernels,
     Search,
     Segments,
     Summary,

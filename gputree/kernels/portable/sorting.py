@@ -1,7 +1,8 @@
 """Sort each feature once, into items whose codes are ranks."""
 
 from gputree.arrays import Array
-from gputree.kernels.interface import MISSING_CODE, POSITION_BITS, Kernels
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import MISSING_CODE, POSITION_BITS
 
 
 def sort_columns(kernels: Kernels, X: Array, rows: Array) -> Array:

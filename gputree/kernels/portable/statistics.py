@@ -1,7 +1,8 @@
 """Centre and scale each node's targets, and round them to integers."""
 
 from gputree.arrays import Array
-from gputree.kernels.interface import Kernels, Samples, Segments, Summary, Weighting
+from gputree.kernels.interface import Kernels
+from gputree.kernels.structures import Samples, Segments, Summary, Weighting
 
 
 def summarise(
