@@ -15,7 +15,9 @@ from gputree.kernels.cpu.intrinsics import at, prefetch
 from gputree.kernels.cpu.threads import Task, Threaded, part_of, task_kernel
 from gputree.kernels.structures import Bins, Segments
 
-LOOKAHEAD = 96
+RUN = 64
+CACHED_ROWS = 1 << 19
+"""A longer column is prefetched, one run of rows ahead."""
 
 
 def partition_bins(
@@ -58,11 +60,14 @@ def _sort_pieces(
         column, is_left = codes[features[node]], goes_left[node]
         piece, left, right = rows[low:high], spare[0, low:high], spare[1, low:high]
         n_left = 0
-        for i in range(len(piece)):
-            prefetch(column, rows[at(min(low + i + LOOKAHEAD, len(rows) - 1))])
-            row = piece[i]
-            left[at(n_left)] = right[at(i - n_left)] = row
-            n_left += is_left[column[at(row)]]
+        for first in range(0, len(piece), RUN):
+            if len(column) > CACHED_ROWS:
+                for i in range(low + first + RUN, min(low + first + 2 * RUN, len(rows))):
+                    prefetch(column, rows[at(i)])
+            for i in range(at(first), at(min(first + RUN, len(piece)))):
+                row = piece[i]
+                left[at(n_left)] = right[i - at(n_left)] = row
+                n_left += is_left[column[at(row)]]
         piece_lefts[node + task[0]] = n_left
 
 
