@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence, Set
 from dataclasses import replace
+from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -175,6 +177,7 @@ def _read_cut(x: Any, threshold: Any) -> tuple[np.ndarray, float]:
     matrix, schema = read_training_features(table, HOST, [0] if is_set else "from_dtype")
     column = matrix[:, 0]
     if schema.is_numeric and not is_set:
+        threshold = float(threshold) if isinstance(threshold, Decimal) else threshold
         check_parameter(
             "threshold", threshold, (THRESHOLD, FLAG) if schema.codings else (THRESHOLD,)
         )
@@ -183,6 +186,8 @@ def _read_cut(x: Any, threshold: Any) -> tuple[np.ndarray, float]:
         raise ValueError("The levels of x have no order. As threshold, pass a set of them.")
     cells = np.fromiter(threshold if is_set else [threshold], object)[:, None]
     try:
+        if isinstance(threshold, str) and schema.coding_of[0].kind in ("datetime", "instant"):
+            cells[0, 0] = datetime.fromisoformat(threshold.replace(" UTC", "Z"))
         values = read_features(cells, replace(schema, names=None), "score_split")[:, 0]
     except ValueError:
         raise ValueError(

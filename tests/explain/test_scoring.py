@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,3 +64,15 @@ def test_bad_input():
         score_split(np.c_[X, Z], A, 1)
     with pytest.raises(ValueError, match="threshold must be a number"):
         score_split(X, A, np.nan)
+
+
+@pytest.mark.parametrize(
+    ("x", "threshold"),
+    [
+        (pd.date_range("2020-12-31", periods=4), "2021-01-01"),
+        (pd.date_range("2021-01-01", periods=4, freq="h", tz="Etc/GMT-2"), "2020-12-31 23:30 UTC"),
+        ([Decimal(n) / 10 for n in range(4)], Decimal("0.1")),
+    ],
+)
+def test_a_threshold_may_be_a_printed_date_or_a_decimal(x, threshold):
+    assert score_split(pd.Series(x), [0, 0, 1, 1], threshold).gain == 1
