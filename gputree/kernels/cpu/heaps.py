@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.arrays import HOST, MAGNITUDE_BITS, Array
-from gputree.kernels.cpu.intrinsics import at, float_bits, local_array, select
+from gputree.kernels.cpu.intrinsics import at, float_bits, local_array, prefetch, select
 from gputree.kernels.structures import LEVEL_BITS, NO_LEVEL, Forest
 
 GROUP = 8
@@ -75,6 +75,7 @@ def make_stages(n_threads: int, n_features: int) -> Array:
 def stage_row(X: Array, row: int, is_nominal: Array, lane: Array) -> None:
     for feature in range(at(X.shape[1])):
         value = np.float64(X[row, feature]) + 0.0  # -0.0 is 0.0
+        prefetch(lane, 0)  # keeps LLVM from using scatter instructions, which are slower
         bits = float_bits(value)
         key = bits ^ (bits >> 63 | SIGN_BIT)
         high, low = select(value != value, -1, key), select(value != value, 0, key)
@@ -91,12 +92,14 @@ def walk_stage(stage: Array, heaps: Heaps, tree: int, depth: int, leaves: Array)
     for group in range(at(len(leaves) // GROUP)):
         staged = stage[group]
         for lane in range(GROUP):
-            slots[lane] = 1
-        for _ in range(depth):
+            slots[lane] = _child(staged, key, place, mask, at(1), lane)
+        for _ in range(depth - 1):
             for lane in range(GROUP):
-                slot = slots[lane]
-                value = staged[at(place[slot]) + at(lane)]
-                value = value & mask[slot] if NOMINAL else value
-                slots[lane] = slot + slot + at(value > key[slot])
+                slots[lane] = _child(staged, key, place, mask, slots[lane], lane)
         for lane in range(GROUP):
             leaves[group * at(GROUP) + at(lane)] = node[slots[lane]]
+
+
+def _child(staged: Array, key: Array, place: Array, mask: Array, slot: int, lane: int) -> int:
+    value = staged[at(place[slot]) + at(lane)]
+    return slot + slot + at((value & mask[slot] if NOMINAL else value) > key[slot])
