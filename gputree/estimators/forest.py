@@ -33,7 +33,8 @@ from gputree.estimators.placement import choose_kernels, on_host
 from gputree.estimators.tree import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.grow.exact import Task
 from gputree.kernels import Kernels
-from gputree.model.prediction import ForestPredictor, Predictor, decision_path
+from gputree.model.paths import decision_path
+from gputree.model.prediction import ForestPredictor, Predictor
 from gputree.model.tree import Tree
 
 FOREST_PARAMETERS = f"""bootstrap : bool
@@ -194,9 +195,7 @@ class RandomForest(ForestParameters):
     def decision_path(self, X: Any) -> tuple[scipy.sparse.csr_matrix, np.ndarray]:
         """A sparse matrix, rows by the nodes of all trees, and where each tree's nodes begin."""
         leaves = on_host(self.apply(X))
-        paths = list(map(decision_path, self.trees_, leaves.T))
-        bounds = np.cumsum([0, *(tree.node_count for tree in self.trees_)])
-        return scipy.sparse.hstack(paths, format="csr"), bounds
+        return decision_path(self.trees_, leaves)
 
     @property
     def estimators_(self) -> list[DecisionTree]:

@@ -28,7 +28,8 @@ from gputree.grow.pruning import pruning_path
 from gputree.grow.statistics import CentredTargets
 from gputree.kernels import Kernels
 from gputree.kernels.structures import Segments
-from gputree.model.prediction import Predictor, decision_path
+from gputree.model.paths import decision_path
+from gputree.model.prediction import Predictor
 from gputree.model.tree import Tree
 
 TREE_ATTRIBUTES = f"""tree_ : Tree
@@ -75,7 +76,7 @@ class DecisionTree(SplitReportMixin, Growth):
     def decision_path(self, X: Any, check_input: bool = True) -> scipy.sparse.csr_matrix:
         """A sparse matrix on the host, rows by nodes, of the nodes that each row passes."""
         leaves = on_host(self.apply(X))
-        return decision_path(self.tree_, leaves)
+        return decision_path([self.tree_], leaves[:, None])[0]
 
     def get_depth(self) -> int:
         self._check_fitted()

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from gputree.arrays import Array, Space
 from gputree.kernels import Kernels
@@ -109,17 +108,3 @@ def routes_of(trees: Sequence[Tree]) -> tuple[Routes, np.ndarray, np.ndarray]:
         depth=int(depth.max()),
     )
     return routes, root.astype(np.int32), depth
-
-
-def decision_path(tree: Tree, leaves: np.ndarray) -> scipy.sparse.csr_matrix:
-    """Rows by nodes: 1 for each node from the root to the row's leaf."""
-    bounds = np.concatenate([[0], np.cumsum(tree.compute_node_depths()[leaves])])
-    path = np.zeros(bounds[-1], np.int32)
-    node, slot = leaves, bounds[1:] - 1
-    while len(node):
-        if not node.all():  # the root is in place already
-            node, slot = node[node > 0], slot[node > 0]
-        path[slot] = node
-        node, slot = tree.split_nodes.take((node - 1) >> 1), slot - 1
-    ones = np.ones(len(path), np.intp)
-    return scipy.sparse.csr_matrix((ones, path, bounds), shape=(len(leaves), tree.node_count))
