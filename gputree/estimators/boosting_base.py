@@ -22,7 +22,7 @@ from gputree.estimators.placement import locate, move
 from gputree.inputs.features import read_features
 from gputree.inputs.targets import read_weights
 from gputree.kernels import Kernels
-from gputree.model.prediction import ForestPredictor, Predictor
+from gputree.model.prediction import ForestPredictor
 from gputree.model.tree import Tree
 
 Validation = tuple[Array, Any, Array | None]
@@ -79,8 +79,7 @@ class Boosting(Estimator):
         """Each row's leaf in each tree: (rows, rounds), and for a classifier (..., trees)."""
 
         def leaves(kernels: Kernels, X: Array) -> Array:
-            xp = kernels.space.xp
-            table = xp.stack([Predictor(tree).leaves(kernels, X) for tree in self.trees_], axis=1)
+            xp, table = kernels.space.xp, self._predictor.leaves(kernels, X)
             shape = X.shape[0], len(self.train_score_), len(self.baseline_)
             return xp.reshape(table, shape) if isinstance(self, Classifier) else table
 

@@ -185,12 +185,7 @@ class RandomForest(ForestParameters):
 
     def apply(self, X: Any) -> Array:
         """The node number of each row's leaf in each tree, (rows, trees)."""
-
-        def leaves(kernels: Kernels, X: Array) -> Array:
-            columns = [tree._leaves(kernels, X) for tree in self.estimators_]
-            return kernels.space.xp.stack(columns, axis=1)
-
-        return self._answer(leaves, X)
+        return self._answer(lambda kernels, X: self._predictor.leaves(kernels, X), X)
 
     def decision_path(self, X: Any) -> tuple[scipy.sparse.csr_matrix, np.ndarray]:
         """A sparse matrix, rows by the nodes of all trees, and where each tree's nodes begin."""

@@ -1,6 +1,7 @@
 """Send rows down fitted trees."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,18 @@ class ForestPredictor:
             self._loaded[key] = kernels.load_forest(self._forest())
         trees = range(len(self.trees)) if trees is None else trees
         kernels.add_leaves(X, rows, self._loaded[key], trees, out)
+
+    def leaves(self, kernels: Kernels, X: Array) -> Array:
+        """(rows, trees) int64, stored tree by tree."""
+        space = kernels.space
+        table = space.empty((len(self.trees), X.shape[0]), space.xp.int64)
+        for number, predictor in enumerate(self._each):
+            table[number, :] = predictor.leaves(kernels, X)
+        return space.xp.matrix_transpose(table)
+
+    @cached_property
+    def _each(self) -> list[Predictor]:
+        return list(map(Predictor, self.trees))
 
     def _forest(self) -> Forest:
         routes, root, depth = routes_of(self.trees)
