@@ -91,7 +91,7 @@ class DaskBoosting(Boosting):
         if self.warm_start and self.__sklearn_is_fitted__():
             model = self.to_local()
         else:  # all members need the same seed
-            model = self._local(**parameters | {"random_state": self._new_seed()})
+            model = self._local(**parameters).set_params(random_state=self._new_seed())
         with closing(run_members(client, model, tables)) as log:
             attributes, interruption = collect_rounds(parameters, next(log), log)
         self._set_fitted(attributes)

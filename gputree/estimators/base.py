@@ -151,10 +151,6 @@ class Estimator(Saveable, BaseEstimator):
         space = space_to_predict(self.device, home)
         return choose_kernels(space, self.kernels, self.n_jobs, X.size), home, X
 
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's ``locals()`` as they are, as scikit-learn asks."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
-
     def _set_fitted(self, attributes: dict[str, Any]) -> None:
         """Replace the fitted state in one step, so that no error or Ctrl-C can leave a mixture."""
         state = {k: v for k, v in vars(self).items() if not k.endswith("_")}

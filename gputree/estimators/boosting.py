@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +11,9 @@ from gputree.elementary import exp, sigmoid
 from gputree.ensemble import losses
 from gputree.estimators.base import Regressor, Training
 from gputree.estimators.boosting_base import Boosting, Validation, in_validation_data
-from gputree.estimators.boosting_fit import (
-    Problem,
-    Table,
-    resolve_direction,
-)
+from gputree.estimators.boosting_fit import Problem, Table, resolve_direction
 from gputree.estimators.classifier import Classifier, likeliest
-from gputree.estimators.parameters import FORMS, one_of
+from gputree.estimators.parameters import FORMS, one_of, parameters
 from gputree.grow.weighted import unit_above
 from gputree.inputs.labels import Labels, read_labels, weigh_classes
 from gputree.inputs.targets import read_single_target
@@ -28,6 +24,7 @@ def _vector(space: Space, like: Array) -> Array:
     return space.empty(like.shape[0], space.xp.float64)
 
 
+@parameters
 class GradientBoostingRegressor(Regressor, Boosting):
     """Gradient-boosted regression trees.
 
@@ -66,38 +63,12 @@ class GradientBoostingRegressor(Regressor, Boosting):
         The mean loss after each round kept, and after each round that the last fit ran.
     """
 
-    alpha: float
-    _forms: ClassVar = FORMS | {
+    loss: str = "squared_error"
+    alpha: float = 0.9
+
+    _forms = FORMS | {
         "loss": (one_of("squared_error", "absolute_error", "huber", "quantile", "poisson"),)
     }
-
-    def __init__(
-        self,
-        *,
-        loss: str = "squared_error",
-        alpha: float = 0.9,
-        n_estimators: int = 100,
-        learning_rate: float = 0.1,
-        max_depth: int | None = 8,
-        max_leaf_nodes: int | None = None,
-        min_samples_leaf: float = 20,
-        l2_regularization: float = 0.0,
-        subsample: float = 1.0,
-        max_features: float | str | None = None,
-        max_bins: int | None = 255,
-        categorical_features: Any = "from_dtype",
-        monotonic_cst: Any = None,
-        n_iter_no_change: int | None = None,
-        tol: float = 1e-4,
-        validation_fraction: float = 0.1,
-        warm_start: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: int | None = None,
-        device: str = "auto",
-        kernels: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
 
     def predict(self, X: Any) -> Array:
         return self._answer(self._predictions, X)
@@ -143,6 +114,7 @@ class GradientBoostingRegressor(Regressor, Boosting):
         return Problem(train, next(iter(held_out), None), make_loss[self.loss], unit, {})
 
 
+@parameters
 class GradientBoostingClassifier(Classifier, Boosting):
     """Gradient-boosted trees for log loss: one tree per round, or one per class if over two.
 
@@ -155,36 +127,10 @@ class GradientBoostingClassifier(Classifier, Boosting):
     The other parameters and the attributes are those of `GradientBoostingRegressor`.
     """
 
-    class_weight: Any
-    _forms: ClassVar = FORMS | {"loss": (one_of("log_loss"),)}
+    loss: str = "log_loss"
+    class_weight: Any = None
 
-    def __init__(
-        self,
-        *,
-        loss: str = "log_loss",
-        class_weight: Any = None,
-        n_estimators: int = 100,
-        learning_rate: float = 0.1,
-        max_depth: int | None = 8,
-        max_leaf_nodes: int | None = None,
-        min_samples_leaf: float = 20,
-        l2_regularization: float = 0.0,
-        subsample: float = 1.0,
-        max_features: float | str | None = None,
-        max_bins: int | None = 255,
-        categorical_features: Any = "from_dtype",
-        monotonic_cst: Any = None,
-        n_iter_no_change: int | None = None,
-        tol: float = 1e-4,
-        validation_fraction: float = 0.1,
-        warm_start: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        verbose: int | None = None,
-        device: str = "auto",
-        kernels: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        self._keep(locals())
+    _forms = FORMS | {"loss": (one_of("log_loss"),)}
 
     def decision_function(self, X: Any) -> Array:
         """Log odds: (rows,) of the second class if there are two, else (rows, classes)."""

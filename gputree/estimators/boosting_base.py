@@ -9,16 +9,11 @@ import numpy as np
 from gputree.arrays import HOST, Array
 from gputree.ensemble.boosting import Round, baseline_table
 from gputree.estimators.base import Estimator, Training
-from gputree.estimators.boosting_fit import (
-    History,
-    Problem,
-    Start,
-    collect_rounds,
-    start_rounds,
-)
+from gputree.estimators.boosting_fit import History, Problem, Start, collect_rounds, start_rounds
 from gputree.estimators.classifier import Classifier
-from gputree.estimators.parameters import resolve_seed
+from gputree.estimators.parameters import parameters, resolve_seed
 from gputree.estimators.placement import locate, move
+from gputree.estimators.warm_start import check_warm_start
 from gputree.inputs.features import read_features
 from gputree.inputs.targets import read_weights
 from gputree.kernels import Kernels
@@ -29,17 +24,34 @@ Validation = tuple[Array, Any, Array | None]
 """X as the model reads it, y unchecked, and checked weights."""
 
 
-class Boosting(Estimator):
+@parameters
+class BoostingParameters(Estimator):
+    loss: str = ""
+    n_estimators: int = 100
+    learning_rate: float = 0.1
+    max_depth: int | None = 8
+    max_leaf_nodes: int | None = None
+    min_samples_leaf: float = 20
+    l2_regularization: float = 0.0
+    subsample: float = 1.0
+    max_features: float | str | None = None
+    max_bins: int | None = 255
+    categorical_features: Any = "from_dtype"
+    monotonic_cst: Any = None
+    n_iter_no_change: int | None = None
+    tol: float = 1e-4
+    validation_fraction: float = 0.1
+    warm_start: bool = False
+    random_state: int | np.random.RandomState | None = None
+    verbose: int | None = None
+    device: str = "auto"
+    kernels: str = "auto"
+    n_jobs: int | None = None
+
+
+class Boosting(BoostingParameters):
     """Trees fitted in turn to the gradients of a loss. See docs/boosting.md for the parameters."""
 
-    loss: str
-    monotonic_cst: Any
-    n_estimators: int
-    subsample: float
-    max_features: float | str | None
-    n_iter_no_change: int | None
-    warm_start: bool
-    random_state: Any
     trees_: list[Tree]
     baseline_: np.ndarray
     loss_: str
@@ -124,22 +136,13 @@ class Boosting(Estimator):
     def _history(self, training: Training, problem: Problem) -> History:
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return History(self._new_seed(), None, [], [])
-        if self.n_estimators < len(self.train_score_):
-            raise ValueError(
-                f"With warm_start, n_estimators={self.n_estimators} must be at least the "
-                f"{len(self.train_score_)} rounds that are fitted already."
-            )
         classes = getattr(self, "classes_", None), problem.attributes.get("classes_")
         same = {
             "columns of X": training.schema.continues(self.schema_),
             "loss": self.loss_ == self.loss,
             "classes": np.array_equal(*classes),  # type: ignore[arg-type]
         }
-        if changed := [name for name, is_same in same.items() if not is_same]:
-            raise ValueError(
-                f"warm_start cannot go on: the {changed[0]} changed since the last fit. Undo that, "
-                "or set warm_start=False."
-            )
+        check_warm_start(self.n_estimators, len(self.train_score_), "rounds", same)
         return History(self.seed_, self.baseline_.tolist(), self.trees_, self.train_score_.tolist())
 
     def _scores(self, kernels: Kernels, X: Array) -> Array:

@@ -1,6 +1,5 @@
 """What single trees and forests share: their parameters, and reading a fit into a `Task`."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,15 +12,18 @@ from gputree.criteria import CRITERIA, Criterion
 from gputree.estimators.base import Estimator, Regressor, Training
 from gputree.estimators.classifier import Classifier
 from gputree.estimators.parameters import FORMS as ALL_FORMS
-from gputree.estimators.parameters import NONE, one_of, resolve_limits, resolve_max_features
+from gputree.estimators.parameters import (
+    NONE,
+    one_of,
+    parameters,
+    resolve_limits,
+    resolve_max_features,
+)
 from gputree.grow.exact import Task
 from gputree.grow.statistics import weigh, whole_weights
 from gputree.inputs.labels import read_labels, weigh_classes
 from gputree.inputs.targets import read_targets
 from gputree.kernels import Kernels
-
-parameters = dataclass(kw_only=True, eq=False, repr=False, match_args=False)
-"""Makes a class's annotated attributes, and those that it inherits, its constructor's arguments."""
 
 FORMS = ALL_FORMS | {
     "monotonic_cst": (NONE._replace(description="None: only gradient boosting takes constraints"),)

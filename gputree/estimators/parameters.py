@@ -4,14 +4,23 @@ import math
 import re
 import sys
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from gputree.grow.stopping import Limits
 from gputree.inputs.features import MAX_ROWS
+
+T = TypeVar("T")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+def parameters(cls: type[T]) -> type[T]:
+    """Make a class's annotated attributes, and those it inherits, its constructor's arguments."""
+    return dataclass(kw_only=True, eq=False, repr=False, match_args=False)(cls)
 
 
 class Form(NamedTuple):

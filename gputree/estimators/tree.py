@@ -19,9 +19,8 @@ from gputree.estimators.growth import (
     GrownClassifier,
     GrownRegressor,
     Growth,
-    parameters,
 )
-from gputree.estimators.parameters import resolve_seed
+from gputree.estimators.parameters import parameters, resolve_seed
 from gputree.estimators.placement import on_host
 from gputree.estimators.reporting import SplitReportMixin
 from gputree.grow.pruning import pruning_path
