@@ -14,8 +14,6 @@ from gputree.columns.sorted import SortedColumns
 from gputree.kernels.structures import LEVEL_BITS, Cuts, Search, Segments, Summary
 from gputree.model.tree import Tree
 
-LEVEL_MASK = (1 << LEVEL_BITS) - 1
-
 
 class NominalColumns(SortedColumns):
     """Sorted columns, some of which are sorted anew at each level. Follow with `list_levels`."""

@@ -110,7 +110,9 @@ class Kernels(Protocol):
         """Sum the `stats`, which are by row here, of the nodes from `first` on that `is_built`.
 
         `histograms` are (nodes of this batch, features, at least `Bins.width`, channels) int64.
-        The other nodes' entries, and those past a feature's missing bin, may hold anything.
+        The other nodes' entries may hold anything. Those past a feature's missing bin are left as
+        this set's `best_bin_cuts` needs them: the portable one reads zeros there, the fused ones
+        nothing. So a caller changes only the bins up to the missing one.
         """
 
     def best_bin_cuts(

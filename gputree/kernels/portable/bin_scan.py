@@ -33,7 +33,8 @@ def best_bin_cuts(
     if siblings is not None:
         subtract(space, histograms, siblings)
 
-    # Each pair of a node and a feature becomes a segment of one long column.
+    # Each pair of a node and a feature becomes a segment of one long column. The cells past its
+    # missing bin count as missing too, and add nothing: `accumulate` left zeros there.
     n_pairs = n_nodes * n_features
     pair, bin_number = space.arange(n_pairs), space.arange(width)
     node, feature = pair // n_features, pair % n_features
