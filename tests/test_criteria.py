@@ -121,12 +121,15 @@ def test_a_bare_tree_refuses_the_wrong_columns():
 
 @pytest.mark.parametrize("weighting", [None, "fractional"])
 @pytest.mark.parametrize("n_classes", [2, 6, 40])
-def test_gini_trees_have_the_same_bits_whatever_the_kernels_and_row_order(n_classes, weighting):
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "poisson"])
+def test_the_same_bits_whatever_the_kernels_and_row_order(criterion, n_classes, weighting):
+    kind = DecisionTreeRegressor if criterion == "poisson" else DecisionTreeClassifier
+    make = partial(kind, criterion=criterion)
     X, y = mixed_table(1500)
     data = [X, bands(y, n_classes), *[weights_of(weighting, len(X))] * bool(weighting)]
     order = np.random.default_rng(0).permutation(len(X))
-    expected = DecisionTreeClassifier(kernels="portable").fit(*data)
-    assert_same_tree(DecisionTreeClassifier(n_jobs=2).fit(*(a[order] for a in data)), expected)
+    expected = make(kernels="portable").fit(*data)
+    assert_same_tree(make(n_jobs=2).fit(*(a[order] for a in data)), expected)
 
 
 @pytest.mark.parametrize("y", [[1, -1, 2, 3], [0, 0, 0, 0]])
