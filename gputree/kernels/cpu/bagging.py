@@ -27,7 +27,7 @@ def _count_draws(
     task: Task, keys: Array, n_draws: int, total: int, running: Array, counts: Array
 ) -> None:
     drawn, rows = local_array(BLOCK, keys), local_array(BLOCK, keys)
-    for tree in range(at(task[0]), at(task[1])):
+    for tree in range(at(task.first), at(task.last)):
         key = keys[tree]
         for first in range(0, n_draws, BLOCK):
             for i in range(BLOCK):
@@ -55,7 +55,7 @@ def select_items(kernels: Threaded, items: Array, position: Array, roots: Segmen
 def _select_items(
     task: Task, items: Array, positions: Array, starts: Array, counts: Array, selected: Array
 ) -> None:
-    for feature in range(at(task[0]), at(task[1])):
+    for feature in range(at(task.first), at(task.last)):
         old, new = items[feature], selected[feature]
         for tree in range(len(starts)):
             position, i = positions[tree], 0

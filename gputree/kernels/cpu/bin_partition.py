@@ -54,7 +54,7 @@ def _sort_pieces(
     goes_left: Array,
 ) -> None:
     for node in range(len(starts)):
-        low, high = _piece(starts, offsets, node, task[0], n_tasks)
+        low, high = _piece(starts, offsets, node, task.first, n_tasks)
         if low >= high:
             continue
         column, is_left = codes[features[node]], goes_left[node]
@@ -68,7 +68,7 @@ def _sort_pieces(
                 row = piece[i]
                 left[at(n_left)] = right[i - at(n_left)] = row
                 n_left += is_left[column[at(row)]]
-        piece_lefts[node + task[0]] = n_left
+        piece_lefts[node + task.first] = n_left
 
 
 def _join_pieces(
@@ -82,7 +82,7 @@ def _join_pieces(
     n_lefts: Array,
 ) -> None:
     for node in range(len(starts)):
-        low, high = _piece(starts, offsets, node, task[0], n_tasks)
+        low, high = _piece(starts, offsets, node, task.first, n_tasks)
         if offsets[node] == offsets[node + 1]:
             n_lefts[node] = 0
         if low >= high:
@@ -92,8 +92,8 @@ def _join_pieces(
             other_low, other_high = _piece(starts, offsets, node, other, n_tasks)
             if other_low < other_high:
                 n_left += piece_lefts[node + other]
-                earlier_left += piece_lefts[node + other] * (other < task[0])
-        own_left, n_lefts[node] = piece_lefts[node + task[0]], n_left
+                earlier_left += piece_lefts[node + other] * (other < task.first)
+        own_left, n_lefts[node] = piece_lefts[node + task.first], n_left
         _copy(spare[0, low : low + own_left], rows[starts[node] + earlier_left :])
         _copy(spare[1, low : high - own_left], rows[low + n_left - earlier_left :])
 

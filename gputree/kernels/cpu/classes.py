@@ -43,7 +43,7 @@ def _count_classes(
     totals, values, impurities, target_units, weight_units = summary
     n_sums = 1 if IS_BINARY else values.shape[1]
     n_outputs, width = N_OUTPUTS or n_outputs, n_sums + WEIGHTED
-    for node in range(at(task[0]), at(task[1])):
+    for node in range(at(task.first), at(task.last)):
         start, stop = starts[node], starts[node] + counts[node]
         if not IS_BINARY:
             totals[node, :] = 0

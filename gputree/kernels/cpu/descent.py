@@ -94,7 +94,7 @@ def add_leaves(
 
 
 def _descend(task: Task, X: Array, rows: Array, table: Table, leaves: Array) -> None:
-    _walk(X, rows, task[0], table, 0, leaves[task[0] : task[1]])
+    _walk(X, rows, task.first, table, 0, leaves[task.first : task.last])
 
 
 def _add_walked(
@@ -110,8 +110,8 @@ def _add_walked(
     table: Table,
     roots: Array,
 ) -> None:
-    for first in range(task[0], task[1], scratch.shape[1]):
-        leaves = scratch[task[3], : task[1] - first]
+    for first in range(task.first, task.last, scratch.shape[1]):
+        leaves = scratch[task.thread, : task.last - first]
         for tree in range(first_tree, last_tree):
             _walk(X, rows, first, table, roots[tree], leaves)
             _add_values(values, leaves, rows, first, at(columns[tree]), out)
@@ -131,10 +131,10 @@ def _add_staged(
     depths: Array,
     stages: Array,
 ) -> None:
-    stage = stages[task[3]]
-    for first in range(task[0], task[1], scratch.shape[1]):
-        leaves = scratch[task[3], : task[1] - first]
-        padded = scratch[task[3], : len(leaves) + GROUP - 1 & -GROUP]
+    stage = stages[task.thread]
+    for first in range(task.first, task.last, scratch.shape[1]):
+        leaves = scratch[task.thread, : task.last - first]
+        padded = scratch[task.thread, : len(leaves) + GROUP - 1 & -GROUP]
         for i in range(len(padded)):
             row = _row(rows, first + min(i, len(leaves) - 1))
             stage_row(X, row, heaps.is_nominal, stage[i // GROUP, i % GROUP :])

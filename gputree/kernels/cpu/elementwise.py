@@ -23,12 +23,12 @@ def apply(
 
 
 def _fill_vector(task: Task, out: Array, args: tuple[Any, ...]) -> None:
-    for row in range(at(task[0]), at(task[1])):
+    for row in range(at(task.first), at(task.last)):
         out[row] = rule(*elements(args, row))
 
 
 def _fill_table(task: Task, out: Array, args: tuple[Any, ...]) -> None:
-    for row in range(at(task[0]), at(task[1])):
+    for row in range(at(task.first), at(task.last)):
         values = rule(*elements(args, row))
         for column in range(len(values)):
             out[row * at(len(values)) + at(column)] = values[column]
@@ -44,12 +44,12 @@ def fold(kernels: Threaded, rule: Callable[..., Any], *args: Any, **names: Any) 
 
 
 def _fold(task: Task, found: Array, args: tuple[Any, ...]) -> None:
-    first, last = part_of(task[1], task[2], found.shape[1])
+    first, last = part_of(task.last, task.part, found.shape[1])
     total, greatest = 0, -(2**63)
     for row in range(at(first), at(last)):
         value = rule(*elements(args, row))
         total, greatest = total + value, max(greatest, value)
-    found[0, task[2]], found[1, task[2]] = total, greatest
+    found[0, task.part], found[1, task.part] = total, greatest
 
 
 def map_items(

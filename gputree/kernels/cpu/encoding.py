@@ -24,8 +24,8 @@ def _encode(
     task: Task, X: Array, rows: Array, edges: Array, by_row: Array, by_feature: Array, n_bins: Array
 ) -> None:
     values, found = local_array(BLOCK, edges[0]), local_array(BLOCK, n_bins)
-    for first in range(task[0], task[1], BLOCK):
-        size = min(BLOCK, task[1] - first)
+    for first in range(task.first, task.last, BLOCK):
+        size = min(BLOCK, task.last - first)
         for feature in range(len(edges)):
             for i in range(size):
                 values[i], found[i] = X[at(rows[at(first + i)]), feature], 0

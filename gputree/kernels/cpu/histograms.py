@@ -67,16 +67,16 @@ def _accumulate(
     total = 0
     for node in range(len(counts)):
         total += is_built[node] * (counts[node] + CLEARING_ROWS)
-    first, last = part_of(total, task[0], len(owners))
-    owners[task[0]] = -1
+    first, last = part_of(total, task.first, len(owners))
+    owners[task.first] = -1
     offset = 0
     for node in range(len(counts)):
         if is_built[node] and offset < last:
             low, high = max(first - offset, 0), min(last - offset, counts[node])
             if offset >= first or low < high:
                 if offset < first:
-                    owners[task[0]] = node
-                target = histograms[node] if offset >= first else pieces[task[0] - 1]
+                    owners[task.first] = node
+                target = histograms[node] if offset >= first else pieces[task.first - 1]
                 _sum_rows(
                     codes, n_bins, stats, rows[starts[node] + low : starts[node] + high], target
                 )
@@ -119,7 +119,7 @@ def _add(histogram: Array, feature: int, row: Row) -> None:
 
 
 def _add_pieces(task: Task, n_bins: Array, histograms: Array, pieces: Array, owners: Array) -> None:
-    for feature in range(task[0], task[1]):
+    for feature in range(task.first, task.last):
         for piece in range(len(pieces)):
             if owners[piece + 1] >= 0:
                 target, source = histograms[owners[piece + 1], feature], pieces[piece, feature]

@@ -26,8 +26,8 @@ def _add_to_rows(
         position, value = high, values[node]
         while low < position:
             middle = (low + position) >> 1
-            low, position = (middle + 1, position) if rows[middle] < task[0] else (low, middle)
-        while position < high and rows[at(position)] < task[1]:
+            low, position = (middle + 1, position) if rows[middle] < task.first else (low, middle)
+        while position < high and rows[at(position)] < task.last:
             out[at(rows[at(position)])] += value
             position += 1
 
@@ -61,9 +61,12 @@ def _quantiles(
     scratch: Array,
     found: Array,
 ) -> None:
-    for node in range(task[0], task[1]):
+    for node in range(task.first, task.last):
         own = rows[starts[node] : starts[node] + counts[node]]
-        own_values, own_weights = float_scratch[task[3], : len(own)], scratch[task[3], len(own) :]
+        own_values, own_weights = (
+            float_scratch[task.thread, : len(own)],
+            scratch[task.thread, len(own) :],
+        )
         total = 0
         for i in range(len(own)):
             prefetch(values, own[min(i + 24, len(own) - 1)])

@@ -33,7 +33,7 @@ def tally_draws(kernels: Threaded, nodes: Segments, drawn: Array, stats: Array) 
 
 
 def _tally(task: Task, offset: Array, drawn: Array, stats: Array, sums: Array) -> None:
-    start, stop, n_channels = at(offset[task[0]]), at(offset[task[1]]), at(stats.shape[1])
+    start, stop, n_channels = at(offset[task.first]), at(offset[task.last]), at(stats.shape[1])
     sums[start:stop] = 0
     for draw in range(start, stop):
         position = at(drawn[draw])

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,8 +29,14 @@ MAX_POLLS = 1 << 15
 """A busy wait gives up after this many, which is under a millisecond."""
 CACHE_LINE = 8  # int64s
 
-Task: TypeAlias = tuple[int, int, int, int]
-"""A kernel's first argument: (first, last, part, thread). It is to do that part of that range."""
+
+class Task(NamedTuple):
+    """A kernel's first argument. It is to do one `part` of ``range(first, last)``."""
+
+    first: int
+    last: int
+    part: int
+    thread: int  # whose scratch memory it may use
 
 
 class Threaded:
@@ -172,7 +178,7 @@ def _work(
             if index >= stop:
                 break
             which, part = divmod(first_task + index, parts)
-            do_task((bounds[which], bounds[which + 1], part, thread), *args)
+            do_task(Task(bounds[which], bounds[which + 1], part, thread), *args)
             fetch_add(board, done, 1)
     for _ in range(MAX_POLLS):
         if poll(board, done) == n_tasks if thread == 0 else poll(n_jobs_posted, 0) > job_number:
