@@ -4,7 +4,6 @@ import math
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cached_property
 from types import FunctionType, SimpleNamespace
 from typing import Any, TypeAlias, TypeVar
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from gputree import rules
 from gputree.binding import Binder
+from gputree.lazy import cached_property
 
 Array: TypeAlias = Any
 """An array of any namespace. Docstrings give shapes and dtypes."""

@@ -1,7 +1,6 @@
 """The nodes of one depth as the grower saw them, and what each feature's best cut there is."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from gputree.kernels.structures import (
     Segments,
     Summary,
 )
+from gputree.lazy import cached_property
 from gputree.rules import NO_CUT
 
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Protocol
 
 from gputree.arrays import Array, Space
@@ -10,6 +9,7 @@ from gputree.criteria import BITS_PER_NAT, Criterion
 from gputree.grow.poisson import summarise_counts
 from gputree.kernels import Kernels
 from gputree.kernels.structures import Samples, Segments, Summary, Weighting
+from gputree.lazy import cached_property
 from gputree.rules import SMALLEST_NORMAL
 from gputree.team import ALONE, Team
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from copy import copy
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from gputree.arrays import Array
 from gputree.grow.statistics import whole_weights
 from gputree.kernels import Kernels
 from gputree.kernels.structures import Samples, Segments, Weighting
+from gputree.lazy import cached_property
 from gputree.rules import HALF_BUDGET, SMALLEST_NORMAL, fixed_by_count, fixed_by_weight, float_bits
 
 rounding = fixed_by_count  # replaced by `WeightedRows.apply`

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any, TypeAlias
+
+from gputree.lazy import cached_property
 
 MAX_FEATURES = 1 << 24
 MAX_LEVELS = (1 << 16) - 1

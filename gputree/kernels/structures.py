@@ -20,13 +20,13 @@ resample), the last channel counts them; it may be the weight channel itself.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from gputree.arrays import Array, Space
 from gputree.criteria import Criterion
+from gputree.lazy import cached_property
 
 POSITION_BITS = 32
 POSITION_MASK = (1 << POSITION_BITS) - 1

@@ -1,7 +1,6 @@
 """Send rows down fitted trees."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from gputree.arrays import Array, Space
 from gputree.kernels import Kernels
 from gputree.kernels.structures import LEVEL_BITS, NO_LEVEL, Forest, Routes
+from gputree.lazy import cached_property
 from gputree.model.tree import Tree, thresholds_of
 
 MAX_FOREST_NODES = 2**31 - 1

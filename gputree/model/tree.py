@@ -10,7 +10,6 @@ lists the levels that go the other way from missing values; every other level go
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -20,6 +19,7 @@ import scipy.sparse
 from gputree.arrays import HOST
 from gputree.kernels import make_kernels
 from gputree.kernels.structures import LEVEL_BITS
+from gputree.lazy import cached_property
 
 LEAF = -1
 """The child of a leaf."""

@@ -10,7 +10,7 @@ kernel, a helper waits for the next inside compiled code for a moment, without t
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from gputree.arrays import Array
 from gputree.kernels.cpu.compiler import compiled
 from gputree.kernels.cpu.intrinsics import fetch_add, poll
 from gputree.kernels.structures import Segments
+from gputree.lazy import cached_property
 
 MIN_TASK_CELLS = 1 << 12
 """Handing over less work than this costs more than it saves."""
