@@ -1,6 +1,7 @@
 """Choose where a call runs: its device, kernel set and threads."""
 
 import os
+from functools import cache
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -15,7 +16,7 @@ from gputree.kernels import Kernels, cuda, make_kernels
 T = TypeVar("T")
 
 SMALL_JOB_CELLS = 1 << 12
-"""Asking the system for its cores takes longer than a job of this size."""
+"""A job under this size gets one thread."""
 FEW_THREADS = 16
 """Above this, `n_jobs` is held to the machine's cores: each thread costs scratch memory."""
 GPU_JOB_CELLS = 1 << 23
@@ -109,11 +110,17 @@ def choose_kernels(space: Space, choice: str, n_jobs: int | None, n_cells: int) 
     return make_kernels(space, choice, 1 if n_cells < SMALL_JOB_CELLS else count_threads(n_jobs))
 
 
+@cache
+def _usable_cores(process: int) -> int:
+    """Asked once in each process, as that takes as long as predicting a thousand rows."""
+    return joblib.cpu_count()
+
+
 def count_threads(n_jobs: int | None) -> int:
     """None is the usable cores, capped by OMP_NUM_THREADS; -1 is all, -2 all but one, and so on."""
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), max(FEW_THREADS, os.cpu_count() or 1))
-    cores: int = joblib.cpu_count()
+    cores = _usable_cores(os.getpid())
     if n_jobs is not None:
         return max(1, cores + 1 + int(n_jobs))
     cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()

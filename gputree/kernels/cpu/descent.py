@@ -27,7 +27,8 @@ STEPS_PER_ROUND = 4
 BLOCK_BYTES = 1 << 17
 """Of X, or as much as one tree takes if that is more. A block passes through all the trees."""
 SMALL_JOB = 1 << 12
-"""Rows times trees."""
+ONE_THREAD_JOB = 1 << 16
+"""Both are rows times trees. Starting a thread takes about as long as the second."""
 Table = tuple[Array, Array, bool]  # the nodes, the pool of wide sets, whether any node is nominal
 _ALL_ROWS = np.empty(0, np.int32)
 
@@ -56,7 +57,7 @@ def load_forest(kernels: Threaded, forest: Forest) -> object:
 
 def descend(kernels: Threaded, X: Array, routes: Any) -> Array:
     leaves, nominal = np.empty(len(X), np.int64), routes[2]
-    if len(X) <= SMALL_JOB:
+    if len(X) <= ONE_THREAD_JOB:
         compiled(_descend, NOMINAL=nominal)((0, len(X), 0, 0), X, _ALL_ROWS, routes, leaves)
     else:
         bounds = kernels.ranges(len(X), len(X))
@@ -87,7 +88,8 @@ def add_leaves(
         kernel, own = task_kernel(_add_staged, NOMINAL=nominal), (heaps, forest.depth, stages)
     # Each task reads every tree, so a task is a block or more, if that leaves no thread idle.
     n_blocks = max(kernels.n_threads, n_rows // block)
-    bounds = kernels.ranges(n_blocks, 4 * n_rows * len(trees)) * n_rows // n_blocks
+    cells = 4 * n_rows * len(trees) if n_rows * len(trees) > ONE_THREAD_JOB else 0
+    bounds = kernels.ranges(n_blocks, cells) * n_rows // n_blocks
     kernels.launch(
         kernel, bounds, *inputs, HOST.aligned((kernels.n_threads, block), np.int64), *own
     )
