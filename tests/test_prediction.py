@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 from gputree import DecisionTreeRegressor, GradientBoostingRegressor
+from gputree.kernels.cpu import descent
 from tests.equality import ARRAYS
 from tests.tables import mixed_table
 
@@ -88,3 +89,11 @@ def test_many_rows_get_the_sums_that_one_row_does(depth, n_levels):
     together = model.predict(X)
     assert together[:40].tolist() == [model.predict(row[None])[0] for row in X[:40]]
     assert together.tolist() == model.set_params(kernels="portable").predict(X).tolist()
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeRegressor, GradientBoostingRegressor])
+def test_threads_change_no_prediction(kind):
+    X, y = mixed_table(300)
+    model, n_copies = kind(max_depth=3, n_jobs=3).fit(X, y), descent.ONE_THREAD_JOB // len(X) + 1
+    expected = np.tile(model.predict(X), n_copies)
+    assert_array_equal(model.predict(np.tile(X, (n_copies, 1))), expected)

@@ -1,9 +1,9 @@
 """Choose where a call runs: its device, kernel set and threads."""
 
 import os
-from functools import cache
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any, TypeVar
 
 import joblib
