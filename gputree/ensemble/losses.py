@@ -3,17 +3,16 @@
 Scores are a list of one float64 vector per output. The functions here are scalar rules.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from gputree.arrays import Array
+from gputree.arrays import HOST, Array
 from gputree.elementary import exp, log, sigmoid, softplus
 from gputree.grow.weighted import WeightedRows
 from gputree.kernels.structures import Segments
-from gputree.rules import float64, maximum, rounded, where
+from gputree.rules import SMALLEST_NORMAL, float64, maximum, rounded, where
 
 LEAST_HESSIAN = 1e-3
 """What a child's Hessians must add up to, with the lightest row weighing 1."""
@@ -21,6 +20,12 @@ MAX_LOG_STEP = 10.0
 """A Newton step on a logarithmic scale, before the learning rate. Tiny Hessians make wild ones."""
 LEAST_SHARE = 1e-15
 """Keeps a class of no weight, or targets that are all 0, from an infinite first score."""
+_host_log = HOST.bind(log)
+"""The system's logarithm may differ in the last bit between the machines of a team."""
+
+
+def _log(value: float) -> float:
+    return float(_host_log(np.array([max(value, SMALLEST_NORMAL)]))[0])
 
 
 class Loss:
@@ -162,7 +167,7 @@ class Poisson(Loss):
     """The score is the logarithm of the mean."""
 
     def baseline(self) -> list[float]:
-        return [math.log(self.data.mean(self.targets) or LEAST_SHARE)]
+        return [_log(self.data.mean(self.targets) or LEAST_SHARE)]
 
     def evaluate(self, scores: list[Array]) -> float:
         data = self.data
@@ -175,7 +180,7 @@ class Poisson(Loss):
 
     def leaf_values(self, newton: np.ndarray, rows: Array, leaves: Segments) -> np.ndarray:
         """Upwards Newton overshoots; ``log(1 + step)`` is the exact minimum."""
-        return np.array([math.log1p(step) if step > 0 else step for step in newton.tolist()])
+        return np.where(newton > 0, _host_log(1.0 + np.maximum(newton, 0.0)), newton)
 
 
 def _is_class(code: Any, wanted: Any) -> Any:
@@ -192,7 +197,7 @@ class LogLoss(Loss):
 
     def _log_share(self, code: int) -> float:
         share = self.data.mean(self.data.apply(_is_class, "work", self.targets, code))
-        return math.log(max(share, LEAST_SHARE))
+        return _log(max(share, LEAST_SHARE))
 
 
 def _wrong_way(code: Any, score: Any) -> Any:

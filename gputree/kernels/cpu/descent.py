@@ -96,7 +96,8 @@ def add_leaves(
 
 
 def _descend(task: Task, X: Array, rows: Array, table: Table, leaves: Array) -> None:
-    _walk(X, rows, task.first, table, 0, leaves[task.first : task.last])
+    first, last, _, _ = task  # a small job passes a plain tuple, which Numba takes sooner
+    _walk(X, rows, first, table, 0, leaves[first:last])
 
 
 def _add_walked(
@@ -112,8 +113,9 @@ def _add_walked(
     table: Table,
     roots: Array,
 ) -> None:
-    for first in range(task.first, task.last, scratch.shape[1]):
-        leaves = scratch[task.thread, : task.last - first]
+    start, stop, _, thread = task
+    for first in range(start, stop, scratch.shape[1]):
+        leaves = scratch[thread, : stop - first]
         for tree in range(first_tree, last_tree):
             _walk(X, rows, first, table, roots[tree], leaves)
             _add_values(values, leaves, rows, first, at(columns[tree]), out)
