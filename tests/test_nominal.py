@@ -45,8 +45,7 @@ def test_the_set_is_the_best_of_all_sets(backend, kind, seed):
         "boosting": GradientBoostingRegressor(**ONE_ROUND),
     }[kind].set_params(max_depth=1, **backend)
     y = y > np.median(y) if kind == "two classes" else y
-    predict = getattr(model.fit(X, y, weights), "apply", model.predict)
-    groups = np.unique(predict(X), return_inverse=True)[1]
+    groups = np.unique(model.fit(X, y, weights).apply(X).ravel(), return_inverse=True)[1]
     sets = (np.array(sides)[X["level"].cat.codes] for sides in product([0, 1], repeat=8))
     best = min(error_of(sides, y, weights) for sides in sets)
     assert error_of(groups, y, weights) == pytest.approx(best, rel=1e-10)
