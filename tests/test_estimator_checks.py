@@ -33,6 +33,17 @@ def test_estimator_checks(estimator, check):
 
 
 @parametrize_with_checks(
+    [DecisionTreeRegressor(criterion="poisson")],
+    expected_failed_checks=lambda _: {
+        "check_regressor_multioutput": "the check ignores the positive_only tag and passes "
+        "negative targets, so scikit-learn's Poisson tree fails it too"
+    },
+)
+def test_poisson_checks(estimator, check):
+    check(estimator)
+
+
+@parametrize_with_checks(
     [
         boosting(n_estimators=20, learning_rate=0.3, min_samples_leaf=rows)
         for boosting in (GradientBoostingRegressor, GradientBoostingClassifier)
