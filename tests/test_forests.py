@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import sklearn.ensemble
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.metrics import mean_absolute_error, r2_score
 
 import gputree
@@ -90,6 +91,19 @@ def test_fused_scans_of_every_size_of_node_find_the_portable_cuts(
         model = kind(max_features=7, random_state=seed, max_depth=8, min_samples_leaf=1 + seed % 3)
         expected = model.set_params(kernels="portable").fit(X, y, weights).tree_
         assert_same_tree(model.set_params(kernels="fused").fit(X, y, weights), expected)
+
+
+@pytest.mark.parametrize(
+    ("n_outputs", "criterion"), [*((n, "squared_error") for n in (1, 6, 7, 8, 17)), (2, "poisson")]
+)
+def test_many_outputs_and_columns_of_mostly_one_value_give_portable_trees(n_outputs, criterion):
+    rng = np.random.default_rng(n_outputs)
+    X = rng.normal(size=(700, 6))
+    y = np.sin(X) ** 2 @ rng.random((6, n_outputs))
+    X = np.where(rng.random(X.shape) < [0.7, 0.9, 0.99] * 2, [0.0] * 3 + [np.nan] * 3, X)
+    model = gputree.RandomForestRegressor(2, max_features=3, max_depth=12, random_state=0)
+    expected = clone(model.set_params(criterion=criterion, kernels="portable")).fit(X, y)
+    assert_same_trees(model.set_params(kernels="fused").fit(X, y), expected)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2])

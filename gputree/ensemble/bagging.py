@@ -17,8 +17,10 @@ from gputree.kernels.structures import Segments
 from gputree.model.prediction import ForestPredictor
 from gputree.model.tree import Tree
 
-CPU_BATCH_BYTES = 1 << 25
+CPU_BATCH_BYTES = 1 << 24
 """A larger batch spreads the Python of a level over more trees, but leaves the cache."""
+MIN_BATCH_ROWS = 1 << 16
+"""With fewer rows the Python costs more than the cache does, so a batch may be 4 times as large."""
 CPU_FOREST_BYTES = 1 << 31
 """For all batches in progress. Where one tree needs more, all threads work on that one."""
 DEVICE_BATCH_BYTES, DEVICE_BATCH_SHARE = 1 << 33, 8
@@ -46,7 +48,8 @@ def grow_forest(
     tree_bytes = n_rows * (BYTES_PER_ROW + shared.bytes_per_row + 8 * task.samples.n_channels)
     n_workers = min(kernels.n_threads, len(seeds), MAX_WORKERS, CPU_FOREST_BYTES // tree_bytes) or 1
     on_card = min(DEVICE_BATCH_BYTES, space.free_bytes() // DEVICE_BATCH_SHARE)
-    size = (CPU_BATCH_BYTES if space is HOST else on_card) // tree_bytes
+    on_cpu = min(max(CPU_BATCH_BYTES, MIN_BATCH_ROWS * tree_bytes // n_rows), 4 * CPU_BATCH_BYTES)
+    size = (on_cpu if space is HOST else on_card) // tree_bytes
     size = max(1, size) if task.limits.max_leaf_nodes is None else 1
     n_batches = min(len(seeds), -(-len(seeds) // (size * n_workers)) * n_workers)
     bounds = list(pairwise(len(seeds) * i // n_batches for i in range(n_batches + 1)))

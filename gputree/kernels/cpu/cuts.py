@@ -21,6 +21,7 @@ import numpy as np
 from gputree.arrays import Array
 from gputree.criteria import Criterion, keeps_counts, log_gain
 from gputree.kernels.cpu.intrinsics import at, bits_float, float_bits, local_array, select
+from gputree.kernels.cpu.lanes import LANES, run_lanes
 from gputree.kernels.structures import MISSING_ITEM, POSITION_BITS, POSITION_MASK, Search
 from gputree.rules import NO_CUT, allowed, beats, gain, keeps_direction
 
@@ -95,7 +96,10 @@ def scan_state(settings: tuple[Any, ...], sums: Array, means: Array) -> State:
     n_outputs, n_channels = N_OUTPUTS or n_outputs, N_CHANNELS or n_channels
     left, missing = sums[:n_channels], sums[n_channels : 2 * n_channels]
     mean = means[len(means) - n_outputs :]  # the two may share their memory
-    return State(left, missing, sums[2 * n_channels :], mean, min_rows, min_weight, l2, direction)
+    block = sums[2 * n_channels :]
+    if not N_CHANNELS:  # whole vectors should not straddle cache lines
+        block = block[-np.int64(block.ctypes.data >> 3) % LANES :]
+    return State(left, missing, block, mean, min_rows, min_weight, l2, direction)
 
 
 def open_node(state: State, total: Array, weight_unit: float) -> Node:
@@ -195,22 +199,17 @@ def bins_may_reach(state: State, node: Node, stats: Array, n_bins: int, best: fl
 
 def _run_sums(left: Array, stats: Array, items: Array, first: int, size: int, sums: Array) -> None:
     """Add `size` items to `left`, and keep each step in `sums`, channels by `BLOCK`."""
-    width = len(left)
+    width = N_CHANNELS or len(left)
     if N_CHANNELS:
         for i in range(size):
             _add(left, stats, items[at(first + i)])
             for channel in range(width):
                 sums[at(channel * BLOCK + i)] = left[channel]
         return
-    for pair in range(0, width, 2):
-        one, other = pair, min(pair + 1, width - 1)
-        one_sum, other_sum = left[one], left[other]
-        for i in range(size):
-            cell = (items[at(first + i)] & POSITION_MASK) * width
-            one_sum += stats[at(cell + one)]
-            other_sum += stats[at(cell + other)]
-            sums[at(one * BLOCK + i)], sums[at(other * BLOCK + i)] = one_sum, other_sum
-        left[one], left[other] = one_sum, other_sum
+    for i in range(0, size, LANES):
+        remaining = items[at(first + i) : at(first + size)]
+        for channel in range(0, width, LANES):
+            run_lanes(left, stats, remaining, channel, sums[at(i) :], BLOCK)
 
 
 def score_cut(
@@ -234,6 +233,8 @@ def score_cut(
     for k in range(n_outputs):
         sum_left = sums[at(k * BLOCK)] + missing_left * missing[k]
         sides = sum_left, total[k] - sum_left
+        if N_OUTPUTS != 1 and sum_left | total[k] == 0:  # a class that the node lacks
+            continue
         if not LOGARITHMIC:
             score += gain(*weights, *sides)
         elif total[k] > 0:
@@ -315,6 +316,7 @@ def _differ(items: Array, one: int, other: int) -> bool:
 
 
 def _add(sums: Array, stats: Array, item: int) -> None:
-    first = (item & POSITION_MASK) * len(sums)
-    for channel in range(len(sums)):
+    width = N_CHANNELS or len(sums)
+    first = (item & POSITION_MASK) * width
+    for channel in range(width):
         sums[channel] += stats[at(first + channel)]

@@ -66,6 +66,65 @@ def partition_lanes(
     return types.int64(items, types.int64, types.int64, spare, moved, types.int64), generate
 
 
+@intrinsic
+def run_lanes(
+    _context: Any, left: Any, stats: Any, items: Any, _channel: Any, sums: Any, _stride: Any
+) -> Any:
+    """Add the first `LANES` `items` to `LANES` channels of `left`, from `channel` on.
+
+    Step ``i`` of channel ``c`` is kept in ``sums[c * stride + i]``. That is written for the whole
+    square, even where there are fewer items or channels.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        left, stats, items, sums = (
+            context.make_array(signature.args[i])(context, builder, args[i]) for i in (0, 1, 2, 4)
+        )
+        channel, stride, width, number = args[3], args[5], left.nitems, _VECTOR.element
+
+        def address(array: Any, index: Any) -> Any:
+            return builder.bitcast(builder.gep(array.data, [index]), _VECTOR.as_pointer())
+
+        def masked(action: str, result: Any, *operands: Any) -> Any:
+            kind = ir.FunctionType(result, [operand.type for operand in operands])
+            name = f"llvm.masked.{action}.v{LANES}i64.p0"
+            return builder.call(
+                cgutils.get_or_insert_function(builder.module, kind, name), operands
+            )
+
+        room = builder.insert_element(_VECTOR(None), builder.sub(width, channel), _WORD(0))
+        room = builder.shuffle_vector(room, room, _NARROW(None))
+        exists = builder.icmp_signed("<", _VECTOR(list(range(LANES))), room)
+        total = masked("load", _VECTOR, address(left, channel), _WORD(8), exists, _VECTOR(None))
+        steps = []
+        for i in range(LANES):
+            is_item = builder.icmp_signed("<", number(i), items.nitems)
+            item = builder.load(
+                builder.gep(items.data, [builder.select(is_item, number(i), number(0))])
+            )
+            cell = builder.add(
+                builder.mul(builder.and_(item, number(POSITION_MASK)), width), channel
+            )
+            mask = builder.select(is_item, exists, _MASK(None))
+            row = masked("load", _VECTOR, address(stats, cell), _WORD(8), mask, _VECTOR(None))
+            steps.append(total := builder.add(total, row))
+        masked("store", ir.VoidType(), total, address(left, channel), _WORD(8), exists)
+        for lane, run in enumerate(_transpose(builder, steps)):
+            first = builder.mul(builder.add(channel, number(lane)), stride)
+            builder.store(run, address(sums, first), align=8)
+
+    return types.void(left, stats, items, types.int64, sums, types.int64), generate
+
+
+def _transpose(builder: Any, vectors: list[Any]) -> list[Any]:
+    """Each round deals the lanes of all vectors into two halves, the even ones and the odd."""
+    halves = [_NARROW(list(range(first, 2 * LANES, 2))) for first in (0, 1)]
+    for _ in range(LANES.bit_length() - 1):
+        pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
+        vectors = [builder.shuffle_vector(*pair, half) for half in halves for pair in pairs]
+    return vectors
+
+
 @intrinsic(prefer_literal=True)
 def load_lanes(_context: Any, array: Any, _index: Any, size: Any) -> Any:
     """A constant number of int64s from a flat index, as a tuple."""

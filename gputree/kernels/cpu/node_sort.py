@@ -1,4 +1,4 @@
-"""Sort one node's rows by rank, or sum them by rank.
+"""Sort one node's rows by rank, or sum those of equal rank.
 
 Only the node's own span of ranks matters. Where that and a row's index fit 31 bits together, a
 bitonic network sorts them with vector instructions. Large nodes and short spans sort by digits.
@@ -9,14 +9,56 @@ from typing import Any
 import numpy as np
 
 from gputree.arrays import Array
+from gputree.kernels.cpu.cuts import N_CHANNELS
 from gputree.kernels.cpu.intrinsics import at, local_array, select
-from gputree.kernels.cpu.vectors import WIDTH, blend, lane_numbers, load, spread, store, swap_lanes
+from gputree.kernels.cpu.vectors import (
+    WIDTH,
+    blend,
+    count_bits,
+    lane_numbers,
+    load,
+    lowest_bit,
+    mask_bits,
+    spread,
+    store,
+    swap_lanes,
+)
 from gputree.kernels.structures import MISSING_CODE, MISSING_ITEM, POSITION_BITS, POSITION_MASK
 from gputree.rules import int64
 
 MAX_NETWORK_ROWS = 1 << 13
 DIGIT_BITS = 11
 N_DIGITS = 1 << DIGIT_BITS
+
+
+def merge_majority(keys: Array, count: int, stats: Array, total: Array, merged: Array) -> int:
+    """If most rows share a key, as zeros and missing values do, make one row of them.
+
+    Packs `keys`, and writes their flat `stats` to `merged`. Returns their number, or else `count`.
+    """
+    first, middle, last = keys[0], keys[at(count >> 1)], keys[at(count - 1)]
+    if first != middle and first != last and middle != last:
+        return count
+    common, width, n_others = select(first == last, first, middle), N_CHANNELS or len(total), 0
+    store(keys, count, spread(common))
+    for i in range(0, count, WIDTH):
+        n_others += count_bits(mask_bits(load(keys, i) != common))
+    if 3 * n_others > count or (n_others + 1) * width > len(merged):
+        return count
+    rest, n_packed = merged[at(n_others * width) :], 0
+    for channel in range(width):
+        rest[channel] = total[channel]
+    for i in range(0, count, WIDTH):
+        others = mask_bits(load(keys, i) != common)
+        while others:
+            row = i + lowest_bit(others)
+            keys[at(n_packed)] = keys[at(row)]
+            for channel in range(width):
+                merged[at(n_packed * width + channel)] = value = stats[at(row * width + channel)]
+                rest[channel] -= value
+            others, n_packed = others & (others - 1), n_packed + 1
+    keys[at(n_others)] = common
+    return n_others + 1
 
 
 def span_of(keys: Array, count: int) -> tuple[int, int, int]:

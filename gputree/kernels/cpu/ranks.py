@@ -7,9 +7,9 @@ All that is stored of a cell is its *rank*, the number of smaller distinct value
 import numpy as np
 
 from gputree.arrays import Array
-from gputree.kernels.cpu.cuts import WEIGHTED, Node, State, scan_items
+from gputree.kernels.cpu.cuts import N_CHANNELS, WEIGHTED, Node, State, scan_items
 from gputree.kernels.cpu.intrinsics import at, prefetch, select
-from gputree.kernels.cpu.node_sort import sort_node, span_of, sum_by_rank
+from gputree.kernels.cpu.node_sort import merge_majority, sort_node, span_of, sum_by_rank
 from gputree.kernels.cpu.sampling import draw_with
 from gputree.kernels.cpu.scan import scan_with
 from gputree.kernels.cpu.statistics import LOOKAHEAD, NODES_AHEAD, prefetch_rows
@@ -29,6 +29,7 @@ from gputree.kernels.structures import (
 from gputree.rules import int64
 
 MAX_SUMMED_RANKS = 1 << 11
+MAX_MERGED_CELLS = 1 << 20
 
 
 def rank_items(kernels: Threaded, items: Array, rows: Array, n_rows: int) -> Array:
@@ -85,7 +86,8 @@ def best_cuts(
     most = int(nodes.count.max()) + 2 * WIDTH
     buffers = np.empty((kernels.n_threads, most), np.int32)
     sums = np.empty((kernels.n_threads, MAX_SUMMED_RANKS * stats.shape[1]), np.int64)
-    columns = ranks, rows, buffers, np.empty((kernels.n_threads, 2, most), np.int64), sums
+    merged = np.empty((kernels.n_threads, min(most * stats.shape[1], MAX_MERGED_CELLS)), np.int64)
+    columns = ranks, rows, buffers, np.empty((kernels.n_threads, 2, most), np.int64), sums, merged
     parts = {"write_keys": _write_keys, "scan_column": _scan_column, "BY_RANK": True}
     return scan_with(kernels, columns, stats, nodes, summary, search, **parts)
 
@@ -113,12 +115,18 @@ def _scan_column(
 ) -> tuple[float, int, int]:
     keys, buffers = columns[2][thread], columns[3][thread]
     _write_keys(columns, feature, start, count, keys)
-    span, width = span_of(keys, count), len(state.left)
+    # An item may stand for many rows where only their weight matters.
+    may_merge, width = state.min_rows == 1, N_CHANNELS or len(state.left)
+    if WEIGHTED and may_merge:
+        own, merged = stats[at(start * width) :], columns[5][thread]
+        n_merged = merge_majority(keys, count, own, node.total[:width], merged)
+        if n_merged < count:
+            start, count, stats = 0, n_merged, merged
+    span = span_of(keys, count)
     n_ranks = span[2] - span[0] + 1
     if n_ranks == 1:
         return best, 0, 0
-    # An item may stand for many rows where only their weight matters.
-    if WEIGHTED and state.min_rows == 1 and n_ranks <= min(count // 2, MAX_SUMMED_RANKS):
+    if WEIGHTED and may_merge and n_ranks <= min(count // 2, MAX_SUMMED_RANKS):
         own, stats = stats[at(start * width) :], columns[4][thread]
         items = buffers[0, : sum_by_rank(keys[:count], own, width, span, buffers[0], stats)]
     else:

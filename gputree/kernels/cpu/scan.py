@@ -23,6 +23,7 @@ from gputree.kernels.cpu.cuts import (
     scan_state,
 )
 from gputree.kernels.cpu.intrinsics import at, local_array, prefetch, select
+from gputree.kernels.cpu.lanes import LANES
 from gputree.kernels.cpu.shortlist import (
     MAX_ROWS,
     Room,
@@ -111,7 +112,7 @@ def prepare_scan(
 ) -> tuple[Any, tuple[Any, ...], Cuts]:
     """A scanning kernel, the arguments that all of them take, and room for each part's cuts."""
     n_nodes, n_outputs = len(summary.value), summary.n_sums
-    scratch = kernels.scratch(SCRATCH_PER_CHANNEL * n_channels)
+    scratch = kernels.scratch(SCRATCH_PER_CHANNEL * (n_channels + LANES))
     inputs = (
         summary.totals,
         summary.weight_unit,

@@ -10,8 +10,15 @@ from typing import Any
 import numpy as np
 
 from gputree.arrays import Array
-from gputree.kernels.cpu.intrinsics import at, bits_float, float_bits, prefetch, select
-from gputree.kernels.cpu.threads import Task, Threaded, task_kernel
+from gputree.kernels.cpu.intrinsics import (
+    at,
+    bits_float,
+    float_bits,
+    local_array,
+    prefetch,
+    select,
+)
+from gputree.kernels.cpu.threads import CACHE_LINE, Task, Threaded, task_kernel
 from gputree.kernels.structures import Samples, Segments, Summary, Weighting
 from gputree.rules import (
     fixed_by_count,
@@ -43,7 +50,11 @@ def summarise(
     kernels: Threaded, samples: Samples, rows: Array, nodes: Segments, stats: Array
 ) -> Summary:
     rounding = fixed_by_weight if samples.weighting is Weighting.FRACTIONAL else fixed_by_count
-    return launch_summary(kernels, _summarise, samples, rows, nodes, stats, rounding=rounding)
+    scratch = kernels.scratch(5 * samples.n_sums)
+    views = scratch, scratch.view(np.float64)
+    return launch_summary(
+        kernels, _summarise, samples, rows, nodes, stats, views, rounding=rounding
+    )
 
 
 def launch_summary(
@@ -53,9 +64,10 @@ def launch_summary(
     rows: Array,
     nodes: Segments,
     stats: Array,
+    *more: Any,
     **constants: Any,
 ) -> Summary:
-    """Run a `function` that takes the arguments of `_summarise`."""
+    """Run a `function` that takes the arguments of `_summarise` up to `summary`, and `more`."""
     n_nodes, n_outputs = nodes.n_nodes, samples.targets.shape[1]
     summary = Summary(
         np.empty((n_nodes, samples.n_sums + 1), np.int64),
@@ -71,7 +83,7 @@ def launch_summary(
     )
     inputs = nodes.start, nodes.count, rows, samples.targets.reshape(-1), n_outputs, samples.weights
     bounds, _ = kernels.tiles(nodes, 2 * samples.n_sums)
-    kernels.launch(kernel, bounds, *inputs, stats.ravel(), tuple(summary))
+    kernels.launch(kernel, bounds, *inputs, stats.ravel(), tuple(summary), *more)
     return summary
 
 
@@ -85,10 +97,17 @@ def _summarise(
     weights: Array,
     stats: Array,
     summary: tuple[Array, ...],
+    scratch: tuple[Array, Array],
 ) -> None:
     totals, values, impurities, target_units, weight_units = summary
     n_outputs = N_OUTPUTS or n_outputs
-    width = n_outputs + WEIGHTED
+    width, integers, floats = n_outputs + WEIGHTED, scratch[0][task[3]], scratch[1][task[3]]
+    sums = local_array(N_OUTPUTS, integers)
+    squares = local_array(N_OUTPUTS, integers[n_outputs:])
+    low = local_array(N_OUTPUTS, floats[2 * n_outputs :])
+    high = local_array(N_OUTPUTS, floats[3 * n_outputs :])
+    mean = local_array(N_OUTPUTS, floats[4 * n_outputs :])
+    centre, unit = low, high  # which they replace
     for node in range(at(task[0]), at(task[1])):
         ahead = min(node + at(NODES_AHEAD), at(task[1] - 1))
         prefetch_rows(targets, 0, n_outputs, rows, starts[ahead], counts[ahead])
@@ -96,39 +115,37 @@ def _summarise(
             prefetch_rows(weights, 0, 1, rows, starts[ahead], counts[ahead])
         start, stop = starts[node], starts[node] + counts[node]
         total_weight, step = weigh_node(start, stop, rows, weights, stats, width)
-        steps = target_steps(total_weight)
+        steps, widest, impurity = target_steps(total_weight), 0.0, 0.0
 
-        widest = 0.0
+        _gather(start, stop, rows, targets, n_outputs, stats, width, low, high)
         for k in range(n_outputs):
-            low, high = _gather(start, stop, rows, targets, n_outputs, stats, width, k)
-            unit = target_unit(low, high)
-            values[node, k], totals[node, k] = midrange(low, high), float_bits(unit)  # parked
-            widest = max(widest, select(low < high, unit, 0.0))
+            own_unit = target_unit(low[k], high[k])
+            widest = max(widest, select(low[k] < high[k], own_unit, 0.0))
+            centre[k], unit[k] = midrange(low[k], high[k]), own_unit
+            sums[k], squares[k], mean[k] = 0, 0, 0.0
 
-        impurity = 0.0
-        for k in range(n_outputs):
-            centre, unit = values[node, k], bits_float(totals[node, k])
-            mean, shared_total = 0.0, 0
-            if widest > 0:
-                total, squares = 0, 0
-                for p in range(start, stop):
-                    value = normalised(bits_float(stats[at(p * width + k)]), centre, unit)
-                    total += rounding(value, steps, weight_at(stats, p, width))
-                mean = fixed_mean(total, total_weight, steps)
-                for p in range(start, stop):
-                    target, weight = (
-                        bits_float(stats[at(p * width + k)]),
-                        weight_at(stats, p, width),
-                    )
-                    value = normalised(target, centre, unit)
-                    squares += rounding(quarter_square(value, mean), steps, weight)
+        if widest > 0:
+            for p in range(start, stop):
+                weight = weight_at(stats, p, width)
+                for k in range(n_outputs):
+                    value = normalised(bits_float(stats[at(p * width + k)]), centre[k], unit[k])
+                    sums[k] += rounding(value, steps, weight)
+            for k in range(n_outputs):
+                mean[k], sums[k] = fixed_mean(sums[k], total_weight, steps), 0
+            for p in range(start, stop):
+                weight = weight_at(stats, p, width)
+                for k in range(n_outputs):
+                    target = bits_float(stats[at(p * width + k)])
+                    value = normalised(target, centre[k], unit[k])
+                    squares[k] += rounding(quarter_square(value, mean[k]), steps, weight)
                     if N_OUTPUTS != 1:  # values keep their own scale, but gains must add up
-                        value = normalised(target, centre, widest)
-                    fixed = rounding(value, steps, weight)
-                    stats[at(p * width + k)] = fixed
-                    shared_total += fixed
-                impurity += variance(fixed_mean(squares, total_weight, steps), unit)
-            values[node, k], totals[node, k] = restored(mean, centre, unit), shared_total
+                        value = normalised(target, centre[k], widest)
+                    stats[at(p * width + k)] = fixed = rounding(value, steps, weight)
+                    sums[k] += fixed
+            for k in range(n_outputs):
+                impurity += variance(fixed_mean(squares[k], total_weight, steps), unit[k])
+        for k in range(n_outputs):
+            values[node, k], totals[node, k] = restored(mean[k], centre[k], unit[k]), sums[k]
         totals[node, n_outputs] = total_weight
         impurities[node], target_units[node], weight_units[node] = impurity, widest, step
 
@@ -142,16 +159,27 @@ def prefetch_rows(
 
 
 def _gather(
-    start: int, stop: int, rows: Array, table: Array, stride: int, stats: Array, width: int, k: int
-) -> tuple[float, float]:
-    """Copy column `k` of the flat `table` into channel `k`. Returns its least and greatest."""
-    low, high = np.inf, -np.inf
+    start: int,
+    stop: int,
+    rows: Array,
+    table: Array,
+    n_columns: int,
+    stats: Array,
+    width: int,
+    low: Array,
+    high: Array,
+) -> None:
+    """Copy rows of the flat `table` into the first channels. Note each one's least and greatest."""
+    for k in range(n_columns):
+        low[k], high[k] = np.inf, -np.inf
     for p in range(start, stop):
-        prefetch(table, rows[at(min(p + LOOKAHEAD, len(rows) - 1))] * stride + k)
-        value = table[at(rows[at(p)] * stride + k)]
-        stats[at(p * width + k)] = float_bits(value)
-        low, high = select(value < low, value, low), select(value > high, value, high)
-    return low, high
+        first, ahead = rows[at(p)] * n_columns, rows[at(min(p + LOOKAHEAD, len(rows) - 1))]
+        for k in range(0, n_columns, CACHE_LINE):
+            prefetch(table, ahead * n_columns + k)
+        for k in range(n_columns):
+            value = table[at(first + k)]
+            stats[at(p * width + k)] = float_bits(value)
+            low[k], high[k] = min(low[k], value), max(high[k], value)
 
 
 def weigh_node(
@@ -167,8 +195,9 @@ def weigh_node(
             channel[at(p * width)] = weight = int(weights[at(rows[at(p)])])
             total += weight
         return total, 1.0
-    _, heaviest = _gather(start, stop, rows, weights, 1, channel, width, 0)
-    rough_total = 0
+    low, high = local_array(1, weights), local_array(1, weights)
+    _gather(start, stop, rows, weights, 1, channel, width, low, high)
+    heaviest, rough_total = high[0], 0
     for p in range(start, stop):
         rough_total += rough_weight(bits_float(channel[at(p * width)]), heaviest)
     unit = weight_unit(rough_total, heaviest)

@@ -65,7 +65,7 @@ for _name in ("add", "sub", "mul", "and_", "or_"):
     _define(getattr(operator, _name), _name)
 _define(operator.truediv, "div")
 _define(operator.lshift, "shl")
-for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ge": ">=", "gt": ">"}.items():
+for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
     _define(getattr(operator, _name), _sign)
 
 
