@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from inspect import CO_GENERATOR
@@ -139,18 +140,22 @@ def test_fifty_refits_keep_no_memory_or_threads(model, table):
     """The cycle collector is off: it may run too rarely to free large arrays in time."""
     X, y = table
     model.set_params(max_depth=1).fit(X, y).predict(X)
-    n_threads = threading.active_count()
+    threads = set(threading.enumerate())
     gc.disable()
     tracemalloc.start()
     try:
         for _ in range(50):
             model.fit(X, y).predict(X)
+        for _ in range(1000):  # the last pool's threads hold its arrays until they have ended
+            if set(threading.enumerate()) <= threads:
+                break
+            time.sleep(0.01)
         kept, _ = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
         gc.enable()
     assert kept < X.nbytes
-    assert threading.active_count() < n_threads + 10  # the last pools may still be winding down
+    assert set(threading.enumerate()) <= threads
 
 
 def test_numpy_error_settings_are_neither_tripped_nor_changed(backend):
