@@ -5,6 +5,7 @@ change only the time and memory that a fit takes.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from gputree.arrays import HOST, Array
@@ -13,7 +14,7 @@ from gputree.ensemble.bootstrap import Bootstrap, fill_bags
 from gputree.grow.exact import Task
 from gputree.grow.statistics import CentredTargets
 from gputree.kernels import Kernels, make_kernels
-from gputree.kernels.structures import Segments
+from gputree.kernels.structures import Segments, Weighting
 from gputree.model.prediction import ForestPredictor
 from gputree.model.tree import Tree
 
@@ -42,8 +43,7 @@ def grow_forest(
     """A tree for each seed. `advance` is told how many have just been finished."""
     space, n_rows = kernels.space, task.X.shape[0]
     shared = share_columns(kernels, task.X, task.n_drawn, task.nominal)
-    unit, weight = _root(kernels, task)
-    root = unit, weight if bootstrap is None else float(bootstrap.n_draws)
+    root = _root(kernels, task, bootstrap)
     weight_scale = task.weight_scale if bootstrap is None else 1.0
     tree_bytes = n_rows * (BYTES_PER_ROW + shared.bytes_per_row + 8 * task.samples.n_channels)
     n_workers = min(kernels.n_threads, len(seeds), MAX_WORKERS, CPU_FOREST_BYTES // tree_bytes) or 1
@@ -70,12 +70,16 @@ def grow_forest(
     return [tree for batch in batches for tree in batch]
 
 
-def _root(kernels: Kernels, task: Task) -> tuple[float, float]:
+def _root(kernels: Kernels, task: Task, bootstrap: Bootstrap | None) -> tuple[float, float]:
     """`Statistics.root` for all the rows."""
-    n_rows = task.rows.shape[0]
-    statistics = CentredTargets(kernels, task.samples, n_rows, task.weight_scale)
-    statistics.summarise(task.rows, Segments.of_sizes(kernels.space, [n_rows]))
-    return statistics.root
+    space, samples, n_rows = kernels.space, task.samples, task.rows.shape[0]
+    if bootstrap is not None:  # any weights give the same unit; the trees' kind is compiled anyway
+        ones = space.full(task.X.shape[0], 1.0, space.xp.float64)
+        samples = replace(samples, weights=ones, weighting=Weighting.WHOLE)
+    statistics = CentredTargets(kernels, samples, n_rows, task.weight_scale)
+    statistics.summarise(task.rows, Segments.of_sizes(space, [n_rows]))
+    unit, weight = statistics.root
+    return unit, weight if bootstrap is None else float(bootstrap.n_draws)
 
 
 def out_of_bag(

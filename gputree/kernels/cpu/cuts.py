@@ -23,7 +23,7 @@ from gputree.criteria import Criterion, keeps_counts, log_gain
 from gputree.kernels.cpu.intrinsics import at, bits_float, float_bits, local_array, select
 from gputree.kernels.cpu.lanes import LANES, run_lanes
 from gputree.kernels.structures import MISSING_ITEM, POSITION_BITS, POSITION_MASK, Search
-from gputree.rules import NO_CUT, allowed, beats, gain, keeps_direction
+from gputree.rules import NO_CUT, allowed, beats, gain, int64, keeps_direction
 
 BLOCK = 64
 MAX_BINS = 256
@@ -98,7 +98,7 @@ def scan_state(settings: tuple[Any, ...], sums: Array, means: Array) -> State:
     mean = means[len(means) - n_outputs :]  # the two may share their memory
     block = sums[2 * n_channels :]
     if not N_CHANNELS:  # whole vectors should not straddle cache lines
-        block = block[-np.int64(block.ctypes.data >> 3) % LANES :]
+        block = block[-int64(block.ctypes.data >> 3) % LANES :]
     return State(left, missing, block, mean, min_rows, min_weight, l2, direction)
 
 
@@ -139,7 +139,8 @@ def scan_items(
             continue
         # The running sums are written out first, so that LLVM vectorises the loop of the bounds.
         _run_sums(left, stats, items, first, size, sums)
-        top = _bound_block(state, node, items, first, size, sums, 0, reach)
+        # Numba would compile the callee once more for a bare constant.
+        top = _bound_block(state, node, items, first, size, sums, int64(0), reach)
         if n_missing > 0:
             top = _bound_block(state, node, items, first, size, sums, n_missing, reach)
         if top < 0 or bits_float(top | (BLOCK - 1)) < best * node.per_weight:

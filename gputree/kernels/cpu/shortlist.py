@@ -165,9 +165,10 @@ def scan_pair(
     keys: Array,
 ) -> tuple[float, int, int, int, int]:
     """`scan_rows` for two rows. Every feature that parts them makes the same cut."""
+    count, first_row = int64(2), int64(1)  # bare constants would have the callees compiled again
     for feature in features:
-        if write_keys(columns, feature, start, 2, keys) and keys[0] != keys[1]:
-            score = _score_rows(state, node, stats, start, 2, 1)
+        if write_keys(columns, feature, start, count, keys) and keys[0] != keys[1]:
+            score = _score_rows(state, node, stats, start, count, first_row)
             return score, feature, 1, 1, int64(min(keys[0], keys[1]))
     return NO_CUT, features[0], 0, 0, 0
 
