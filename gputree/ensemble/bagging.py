@@ -48,7 +48,9 @@ def grow_forest(
     tree_bytes = n_rows * (BYTES_PER_ROW + shared.bytes_per_row + 8 * task.samples.n_channels)
     n_workers = min(kernels.n_threads, len(seeds), MAX_WORKERS, CPU_FOREST_BYTES // tree_bytes) or 1
     on_card = min(DEVICE_BATCH_BYTES, space.free_bytes() // DEVICE_BATCH_SHARE)
-    on_cpu = min(max(CPU_BATCH_BYTES, MIN_BATCH_ROWS * tree_bytes // n_rows), 4 * CPU_BATCH_BYTES)
+    # Cuts that peel present values off missing ones make many more levels, each with its Python.
+    least_rows = MIN_BATCH_ROWS * (4 if shared.may_miss else 1)
+    on_cpu = min(max(CPU_BATCH_BYTES, least_rows * tree_bytes // n_rows), 4 * CPU_BATCH_BYTES)
     size = (on_cpu if space is HOST else on_card) // tree_bytes
     size = max(1, size) if task.limits.max_leaf_nodes is None else 1
     n_batches = min(len(seeds), -(-len(seeds) // (size * n_workers)) * n_workers)
