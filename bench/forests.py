@@ -1,9 +1,6 @@
 """Fit random forests and predict with them, beside scikit-learn and scikit-learn-intelex."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-
-import numpy as np
 
 from bench.sheet import TIMES_AND_LOSS, Entry, Sheet, fastest, short, verdict
 from bench.tables import real_tables
@@ -75,39 +72,12 @@ def small(sheet: Sheet) -> None:
                 report_fits(sheet, job, fits, target, None)
 
 
-def odd_data(name: str, n_rows: int) -> Dataset:
-    if name == "5,000 features":
-        return friedman(n_rows // 10, 5_000, 2)
-    data = friedman(n_rows, 20, 50 if name == "50 classes" else 0)
-    rng = np.random.default_rng(0)
-    if name == "20 outputs":
-        mixes = rng.normal(size=(20, 20))
-        y, y_test = data.y[:, None] + data.X @ mixes, data.y_test[:, None] + data.X_test @ mixes
-        return replace(data, y=y, y_test=y_test)
-    for X in (data.X, data.X_test):
-        if name == "binary columns":
-            X[:] = X > 0.5
-        elif name == "constant columns":
-            X[:, 5:] = 1
-        elif name == "90% missing":
-            X[:, 3:][rng.random(X[:, 3:].shape) < 0.9] = np.nan
-    return data
-
-
-def other_shapes(sheet: Sheet) -> None:
-    sheet.table("Forests: other kinds of data, with default settings and 10 trees", COLUMNS)
-
-    def run(job: str, data: Dataset) -> None:
-        ours, sklearn, _ = contenders(sheet, data, 10, "sqrt" if data.n_classes else 1.0)
-        report_fits(sheet, job, sheet.fit_all([ours, sklearn], data), None, None)
-
-    kinds = "binary columns", "constant columns", "90% missing", "50 classes", "20 outputs"
-    for name in (*kinds, "5,000 features"):
-        if sheet.wants(job := f"other, {name}"):
-            run(job, odd_data(name, sheet.rows(20_000)))
-    for name, table in real_tables(sheet):
+def real(sheet: Sheet) -> None:
+    sheet.table("Forests: real tables, with default settings and 10 trees", COLUMNS)
+    for name, data in real_tables(sheet):
         if sheet.wants(job := f"real, {name}"):
-            run(job, table)
+            ours, sklearn, _ = contenders(sheet, data, 10, "sqrt" if data.n_classes else 1.0)
+            report_fits(sheet, job, sheet.fit_all([ours, sklearn], data), None, None)
 
 
 def predictions(sheet: Sheet) -> None:
@@ -128,4 +98,4 @@ def predictions(sheet: Sheet) -> None:
 
 
 if __name__ == "__main__":
-    Sheet.main(__doc__, regression, classification, small, other_shapes, predictions)
+    Sheet.main(__doc__, regression, classification, small, real, predictions)

@@ -12,6 +12,7 @@ from gputree.explain.report import SplitReport
 from gputree.explain.text import export_text
 from gputree.explain.tree_plot import plot_tree
 
+__version__ = "0.1.0"
 __all__ = [
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
