@@ -329,3 +329,12 @@ def test_class_weight_may_name_a_class_that_the_validation_rows_lack():
     model.fit(X, y, X_val=X[y == 0], y_val=y[y == 0])
     expected = -model.predict_log_proba(X[y == 0])[:, 0].mean()
     assert model.validation_score_[-1] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", [GradientBoostingRegressor, GradientBoostingClassifier])
+def test_leaves_keep_their_share_of_the_weight(kind, backend):
+    X, y = mixed_table(300)
+    model = kind(n_estimators=4, min_samples_leaf=1, min_weight_fraction_leaf=0.1, **backend)
+    for tree in model.fit(X, y > 0, weights_of("fractional", len(X))).trees_:
+        share = tree.weighted_n_node_samples / tree.weighted_n_node_samples[0]
+        assert 0.1 * (1 - 1e-9) <= share.min() < 0.2

@@ -43,22 +43,12 @@ def test_poisson_checks(estimator, check):
     check(estimator)
 
 
-def small_leaf_exceptions(estimator):
-    """With the default leaf size, this check passes."""
-    reason = (
-        "a leaf of one row fits that row, however light; the check prevents such leaves with "
-        "min_weight_fraction_leaf, which boosting lacks"
-    )
-    return {"check_class_weight_classifiers": reason} if estimator.min_samples_leaf == 1 else {}
-
-
 @parametrize_with_checks(
     [
-        boosting(n_estimators=20, learning_rate=0.3, min_samples_leaf=rows)
-        for boosting in (GradientBoostingRegressor, GradientBoostingClassifier)
+        boosting(n_estimators=20, learning_rate=rate, min_samples_leaf=rows)
+        for boosting, rate in ((GradientBoostingRegressor, 0.3), (GradientBoostingClassifier, 0.1))
         for rows in (1, 20)
-    ],
-    expected_failed_checks=small_leaf_exceptions,
+    ]
 )
 def test_boosting_checks(estimator, check):
     check(estimator)

@@ -82,6 +82,8 @@ class Stepper:
         residuals, hessians = loss.residuals(scores, output)
         rows, columns = space.xp.asarray(sample, copy=True), self._columns(sample)
         self.gradients.load(columns, residuals, hessians, loss.least_hessian, loss.is_bounded)
+        if hessians is not None and settings.limits.min_weight_fraction_leaf:
+            self.gradients.root = 1.0, data.mean(hessians) * data.total * data.weight_unit
         grown, ranges = self._grow(columns, self.gradients, rows, key)
         is_plain = hessians is None and settings.l2 == 0 and settings.direction is None
         if is_plain and self._is_blurred(grown, ranges, residuals, rows):

@@ -37,6 +37,8 @@ class GradientBoostingRegressor(Regressor, Boosting):
         The most rounds, and the factor on each round's step.
     max_depth, max_leaf_nodes, min_samples_leaf, max_features, max_bins, categorical_features
         As for `DecisionTreeRegressor`.
+    min_weight_fraction_leaf : float
+        The least share of all rows' weighted Hessians that a leaf needs.
     l2_regularization : float
         Added to a leaf's sum of Hessians.
     subsample : float

@@ -32,6 +32,7 @@ class BoostingParameters(Estimator):
     max_depth: int | None = 8
     max_leaf_nodes: int | None = None
     min_samples_leaf: float = 20
+    min_weight_fraction_leaf: float = 0.0
     l2_regularization: float = 0.0
     subsample: float = 1.0
     max_features: float | str | None = None

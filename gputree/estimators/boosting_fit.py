@@ -179,9 +179,10 @@ def _prepare(
 
 def _settings(training: Training, seed: int, n_rows: int) -> Settings:
     parameters, schema = training.parameters, training.schema
-    unused = {"min_samples_split": 2, "min_weight_fraction_leaf": 0, "min_impurity_decrease": 0}
+    share = parameters["min_weight_fraction_leaf"] * parameters["subsample"]
+    fixed = {"min_samples_split": 2, "min_weight_fraction_leaf": share, "min_impurity_decrease": 0}
     return Settings(
-        limits=resolve_limits(parameters | unused, n_rows),
+        limits=resolve_limits(parameters | fixed, n_rows),
         learning_rate=float(parameters["learning_rate"]),
         l2=float(parameters["l2_regularization"]),
         max_bins=parameters["max_bins"],

@@ -56,7 +56,8 @@ class Gradients:
             "min_level_rows": min_level_rows,
         }
         self._l2 = l2 / weight_scale
-        self.root = 1.0, data.total * data.weight_unit
+        self._weight = data.total * data.weight_unit
+        self.root = 1.0, self._weight
         self.stats: Array = None
 
     def load(
@@ -113,7 +114,7 @@ class Gradients:
     def relative_gain(self, summary: Summary, gain: Array) -> Array:
         """A cut must gain more than the penalty of one more leaf, and than rounding could."""
         xp = self.data.space.xp
-        scale = self._residual_step / self._hessian_step * self._residual_step / self.root[1]
+        scale = self._residual_step / self._hessian_step * self._residual_step / self._weight
         if self.ignores_blur:
             return xp.where(gain > self.scoring["least_gain"], (gain - self._penalty) * scale, -1.0)
         self.is_blurred = self.is_blurred | xp.any((gain >= 0) & (gain < BLURRED * self._noise))
