@@ -20,12 +20,14 @@ import numpy as np
 
 from gputree.arrays import Array
 from gputree.criteria import Criterion, keeps_counts, log_gain
-from gputree.kernels.cpu.intrinsics import at, bits_float, float_bits, local_array, select
+from gputree.kernels.cpu.intrinsics import at, bits_float, float_bits, local_array, prefetch, select
 from gputree.kernels.cpu.lanes import LANES, run_lanes
 from gputree.kernels.structures import MISSING_ITEM, POSITION_BITS, POSITION_MASK, Search
 from gputree.rules import NO_CUT, allowed, beats, gain, int64, keeps_direction
 
 BLOCK = 64
+CACHED_CELLS = 1 << 18
+"""A node with more statistics than this has them prefetched, one block ahead."""
 MAX_BINS = 256
 BIN_CELLS = 3 * MAX_BINS
 SCRATCH_PER_CHANNEL = BLOCK + 3
@@ -202,7 +204,10 @@ def _run_sums(left: Array, stats: Array, items: Array, first: int, size: int, su
     """Add `size` items to `left`, and keep each step in `sums`, channels by `BLOCK`."""
     width = N_CHANNELS or len(left)
     if N_CHANNELS:
+        is_far = len(items) * width > CACHED_CELLS and first + 2 * BLOCK <= len(items)
         for i in range(size):
+            if is_far:
+                prefetch(stats, (items[at(first + BLOCK + i)] & POSITION_MASK) * width)
             _add(left, stats, items[at(first + i)])
             for channel in range(width):
                 sums[at(channel * BLOCK + i)] = left[channel]

@@ -23,6 +23,9 @@ from gputree.kernels.structures import (
     Segments,
 )
 
+CACHED_ROWS, LOOKAHEAD = 1 << 20, 64
+"""In a larger node, the new positions of items this far ahead are prefetched."""
+
 
 def route(
     kernels: Threaded,
@@ -146,6 +149,9 @@ def _partition_items(
             n_right = 0
             n_whole = count & -LANES if HAS_COMPRESS else 0
             for i in range(0, n_whole, LANES):
+                if count > CACHED_ROWS and i + 2 * LOOKAHEAD < count:
+                    for lane in range(LANES):
+                        prefetch(moved, column[at(i + LOOKAHEAD + lane)] & POSITION_MASK)
                 n_right += partition_lanes(column, i, n_right, spare, moved, first_right)
             for i in range(n_whole, count):
                 item = column[at(i)]
