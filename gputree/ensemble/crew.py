@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from copy import copy
 
 from gputree.arrays import HOST, Array
+from gputree.ensemble.bagging import MAX_WORKERS
 from gputree.ensemble.losses import Loss
 from gputree.ensemble.steps import Stepper
 from gputree.kernels import make_kernels
 from gputree.model.tree import Tree
 
-MAX_WORKERS = 8
-"""More would queue for the GIL, so further threads help these."""
 ROWS = range(1 << 15, 1 << 23)
 """With fewer rows a tree is mostly Python. With more, it keeps all threads busy by itself."""
 
